@@ -5,15 +5,28 @@ import { type BuildOptions, build, type Plugin } from 'esbuild';
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 export const HANDLERS = ['upload', 'worker', 'schedule', 'check', 'api'];
 
-/** Davit uses the Kubernetes client for its kubeconfig alone, which imports these two only to make typed API clients. */
-const dropUnusedClient: Plugin = {
-  name: 'drop-unused-client',
+/** What the Kubernetes client's kubeconfig module gets in place of these imports, which would slow every start. */
+const LIGHTER: Record<string, string> = {
+  // These two serve typed API clients, which Davit does not make.
+  './gen/index.js': 'export let createConfiguration, ServerConfiguration;',
+  'node-fetch': 'export let Headers;',
+  // Davit parses a kubeconfig itself, and hands it on as JSON.
+  'js-yaml': 'export default { load: JSON.parse };',
+  'socks-proxy-agent':
+    "export function SocksProxyAgent(...args) { return new (require('socks-proxy-agent').SocksProxyAgent)(...args); }",
+};
+
+const lighterKubeconfig: Plugin = {
+  name: 'lighter-kubeconfig',
   setup(bundler) {
-    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer }) =>
-      /client-node.dist.config\.js$/.test(importer) ? { path: 'unused', namespace: 'unused' } : undefined,
+    bundler.onResolve({ filter: /gen|fetch|yaml|socks/ }, ({ path, importer, resolveDir }) =>
+      path in LIGHTER && /client-node.dist.config\.js$/.test(importer)
+        ? { path, namespace: 'lighter', pluginData: resolveDir }
+        : undefined,
     );
-    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
-      contents: 'export let createConfiguration, ServerConfiguration, Headers;',
+    bundler.onLoad({ filter: /./, namespace: 'lighter' }, ({ path, pluginData }) => ({
+      contents: LIGHTER[path],
+      resolveDir: pluginData,
     }));
   },
 };
@@ -30,7 +43,7 @@ const SHARED: BuildOptions = {
   minifySyntax: true,
   logLevel: 'error',
   metafile: true,
-  plugins: [dropUnusedClient],
+  plugins: [lighterKubeconfig],
   // CommonJS dependencies call `require`, which an ES module lacks.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",

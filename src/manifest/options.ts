@@ -1,5 +1,7 @@
 import parseDuration from 'parse-duration';
 import * as z from 'zod/mini';
+// Through `z.core`, this would bring all of the library and its translations into the bundle.
+import { toDotPath } from 'zod/v4/core';
 import { InvalidInput } from '../errors.ts';
 import { FIELD_MANAGER } from './marks.ts';
 import { type Rules, ruleSettings } from './rules.ts';
@@ -91,11 +93,11 @@ export function parseWith<T>(schema: z.ZodMiniType<T>, input: unknown, describe:
       if (issue.code === 'unrecognized_keys') {
         return issue.keys.map(
           (key) =>
-            `${describe(z.core.toDotPath([...issue.path, key]))} is unknown. Check its spelling against the settings in the manual.`,
+            `${describe(toDotPath([...issue.path, key]))} is unknown. Check its spelling against the settings in the manual.`,
         );
       }
       const message = issue.code === 'invalid_type' ? `must be of type ${issue.expected}` : issue.message;
-      return `${describe(z.core.toDotPath(issue.path))} ${message}.`;
+      return `${describe(toDotPath(issue.path))} ${message}.`;
     }),
   );
 }

@@ -1,6 +1,10 @@
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { open, type RootDatabase } from 'lmdb';
+import type { RootDatabase } from 'lmdb';
 import { type Condition, checkSize, type Item, type ItemKey, type Table } from './table.ts';
+
+// Its CommonJS build is a few files where its ES build is many, and loads in two thirds of the time.
+const { open }: typeof import('lmdb') = createRequire(import.meta.url)('lmdb');
 
 type Stored = Omit<Item, keyof ItemKey>;
 
