@@ -2,20 +2,13 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../scripts/bundle.ts';
-import type { KubeAccess } from '../test/bed/kube.ts';
-import type { LocalService } from '../test/bed/service/local-service.ts';
-import { writeUnitsOf } from '../test/bed/service/write-units.ts';
-import { type Cost, timeProcess } from './measure.ts';
+import { writeUnitsOf } from '../test/bed/service/capacity-units.ts';
+import { type Cost, timed } from './measure.ts';
+import { type Stage, stackUrl, type Trial } from './stage.ts';
 
-/** One package in one namespace. `file` is the only manifest in `folder`, which is also a chart's templates folder. */
-export interface Trial {
-  namespace: string;
-  folder: string;
-  file: string;
-}
+export type Tool = 'service' | 'davit' | 'floor' | 'kubectl' | 'helm' | 'kpt';
 
 export interface Contender {
-  name: string;
   /** How its user agent begins. */
   agent: string;
   prepare?(trial: Trial): unknown;
@@ -23,79 +16,72 @@ export interface Contender {
   destroy(trial: Trial): Promise<Cost>;
 }
 
-export function commandLineContenders(bin: string, access: KubeAccess, KUBECONFIG: string): Contender[] {
-  const home = (name: string): string => join(KUBECONFIG, '..', name);
-  const env = { KUBECONFIG, KUBECTL_APPLYSET: 'true', KUBECACHEDIR: home('cache'), HELM_CACHE_HOME: home('helm') };
-  const run = (...command: string[]): Promise<Cost> => timeProcess(command, env);
-  const davit = (verb: string, { folder, namespace }: Trial): Promise<Cost> =>
-    run(process.execPath, join(ROOT, 'dist/cli/davit.js'), verb, folder, '--stack', 'bench', '-n', namespace);
-  const floor = (verb: string, { file }: Trial): Promise<Cost> =>
-    run(process.execPath, join(ROOT, 'bench/floor.js'), verb, file, JSON.stringify(access));
-  const kubectl = (...args: string[]): Promise<Cost> => run(join(bin, 'kubectl'), ...args);
-  const helm = (...args: string[]): Promise<Cost> =>
-    run(join(bin, 'helm'), ...args, '--qps', '10000', '--burst-limit', '10000');
-  const kpt: Contender = {
-    name: 'kpt',
-    agent: 'kpt',
-    async prepare({ folder, namespace }) {
-      await run('kpt', 'live', 'install-resource-group');
-      await run('kpt', 'live', 'init', folder, '--namespace', namespace);
-    },
-    apply: ({ folder }) => run('kpt', 'live', 'apply', '--server-side', folder),
-    destroy: ({ folder }) => run('kpt', 'live', 'destroy', folder),
-  };
-  return [
-    {
-      name: 'davit',
+export const HAS_KPT = spawnSync('kpt', ['version']).status === 0;
+
+export function contendersOn(stage: Stage): Record<Tool, Contender> {
+  const { bin } = stage.bed;
+  const floor = (verb: string, trial: Trial): Promise<Cost> =>
+    stage.run(trial, [
+      process.execPath,
+      join(ROOT, 'bench/floor.js'),
+      verb,
+      trial.file,
+      JSON.stringify(trial.route.access),
+    ]);
+  const kubectl = (trial: Trial, ...args: string[]): Promise<Cost> =>
+    stage.run(trial, [join(bin, 'kubectl'), ...args, '-f', trial.file], { env: { KUBECTL_APPLYSET: 'true' } });
+  const helm = (trial: Trial, ...args: string[]): Promise<Cost> =>
+    stage.run(trial, [join(bin, 'helm'), ...args, '-n', trial.namespace, '--qps', '10000', '--burst-limit', '10000']);
+  const kpt = (trial: Trial, ...args: string[]): Promise<Cost> => stage.run(trial, ['kpt', 'live', ...args]);
+  return {
+    service: {
       agent: 'davit',
-      apply: (trial) => davit('apply', trial),
-      destroy: (trial) => davit('destroy', trial),
+      prepare: () => stage.service(),
+      apply: (trial) => throughService(stage, trial, 'apply'),
+      destroy: (trial) => throughService(stage, trial, 'destroy'),
     },
-    {
-      name: 'floor',
-      agent: 'floor',
-      apply: (trial) => floor('apply', trial),
-      destroy: (trial) => floor('destroy', trial),
+    davit: {
+      agent: 'davit',
+      apply: (trial) => stage.davit(trial, ['apply', trial.folder]),
+      destroy: (trial) => stage.davit(trial, ['destroy', trial.folder]),
     },
-    {
-      name: 'kubectl',
+    floor: { agent: 'floor', apply: (trial) => floor('apply', trial), destroy: (trial) => floor('destroy', trial) },
+    kubectl: {
       agent: 'kubectl',
-      apply: ({ file, namespace }) =>
-        kubectl('apply', '--server-side', '--prune', '--applyset=bench', '-n', namespace, '-f', file),
-      destroy: ({ file }) => kubectl('delete', '--wait=false', '-f', file),
+      apply: (trial) => kubectl(trial, 'apply', '--server-side', '--prune', '--applyset=bench', '-n', trial.namespace),
+      destroy: (trial) => kubectl(trial, 'delete', '--wait=false'),
     },
-    {
-      name: 'helm',
+    helm: {
       agent: 'Helm',
       prepare: ({ folder }) =>
         writeFileSync(join(folder, '../Chart.yaml'), 'apiVersion: v2\nname: bench\nversion: 1.0.0\n'),
-      apply: ({ folder, namespace }) => helm('upgrade', '--install', 'bench', join(folder, '..'), '-n', namespace),
-      destroy: ({ namespace }) => helm('uninstall', 'bench', '-n', namespace),
+      apply: (trial) => helm(trial, 'upgrade', '--install', 'bench', join(trial.folder, '..')),
+      destroy: (trial) => helm(trial, 'uninstall', 'bench'),
     },
-    ...(spawnSync('kpt', ['version']).status === 0 ? [kpt] : []),
-  ];
+    kpt: {
+      agent: 'kpt',
+      async prepare(trial) {
+        await kpt(trial, 'install-resource-group');
+        await kpt(trial, 'init', trial.folder, '--namespace', trial.namespace);
+      },
+      apply: (trial) => kpt(trial, 'apply', '--server-side', trial.folder),
+      destroy: (trial) => kpt(trial, 'destroy', trial.folder),
+    },
+  };
 }
 
 /** From the upload or request until the service is idle again, with the stand-ins' queues on the way. */
-export function serviceContender(service: LocalService, cluster: string): Contender {
-  const url = ({ namespace }: Trial): string => `/v1/clusters/${cluster}/namespaces/${namespace}/stacks/bench`;
-  const timed = async (trial: Trial, start: () => Promise<unknown>): Promise<Cost> => {
-    const [calls, started] = [service.calls.length, performance.now()];
-    await start();
+async function throughService(stage: Stage, trial: Trial, kind: 'apply' | 'destroy'): Promise<Cost> {
+  const service = await stage.service();
+  const calls = service.calls.length;
+  const cost = await timed(async () => {
+    if (kind === 'destroy') await service.api('DELETE', stackUrl(trial));
+    else await service.upload(`${trial.route.cluster}/${trial.namespace}/bench.yaml`, readFileSync(trial.file));
     await service.settle(900);
-    const cost = {
-      seconds: (performance.now() - started) / 1000,
-      writeUnits: writeUnitsOf(service.calls.slice(calls)),
-    };
-    const [run] = (await service.api('GET', `${url(trial)}/runs?limit=1`)).body.runs;
-    if (run.state !== 'succeeded') throw new Error(`The service's run ended as ${JSON.stringify(run)}`);
-    return cost;
-  };
-  return {
-    name: 'service',
-    agent: 'davit',
-    apply: (trial) =>
-      timed(trial, () => service.upload(`${cluster}/${trial.namespace}/bench.yaml`, readFileSync(trial.file))),
-    destroy: (trial) => timed(trial, () => service.api('DELETE', url(trial))),
-  };
+  });
+  const writeUnits = writeUnitsOf(service.calls.slice(calls));
+  const [run] = (await service.api('GET', `${stackUrl(trial)}/runs?limit=1`)).body.runs;
+  if (run.state !== 'succeeded') throw new Error(`The service's run ended as ${JSON.stringify(run)}`);
+  const megabytes = Math.max(service.function('Upload').maxRss, service.function('Worker').maxRss) / 1024;
+  return { ...cost, writeUnits, megabytes };
 }

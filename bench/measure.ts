@@ -37,6 +37,26 @@ export async function timeProcess(
   return { seconds: (performance.now() - started) / 1000, megabytes };
 }
 
+export async function timed(work: () => Promise<unknown>): Promise<Cost> {
+  const started = performance.now();
+  await work();
+  return { seconds: (performance.now() - started) / 1000 };
+}
+
+/** The median cost of each. They take turns, so that a slow spell of the machine falls on all alike. */
+export async function race<Name extends string>(
+  rounds: number,
+  works: Record<Name, () => Promise<Cost>>,
+): Promise<Record<Name, Cost>> {
+  const entries = Object.entries<() => Promise<Cost>>(works).map(([name, work]) => ({
+    name,
+    work,
+    costs: [] as Cost[],
+  }));
+  for (let round = 0; round < rounds; round++) for (const { work, costs } of entries) costs.push(await work());
+  return Object.fromEntries(entries.map(({ name, costs }) => [name, median(costs)])) as Record<Name, Cost>;
+}
+
 export function median(costs: readonly Cost[]): Cost {
   const middle = (key: keyof Cost): number | undefined =>
     costs.flatMap((cost) => cost[key] ?? []).sort((a, b) => a - b)[Math.floor(costs.length / 2)];

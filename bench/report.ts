@@ -1,39 +1,36 @@
 import type { Cost } from './measure.ts';
 
-export const STEPS = ['create', 'no change', '10 changed', 'destroy'];
+export type Row = (string | number)[];
 
-export interface Result {
-  setting: string;
-  tool: string;
-  rounds: number;
-  /** One for each of the steps. */
-  costs: Cost[];
+export interface Report {
+  /** By the names of their places in the manual. A table's first row is its head. */
+  tables: Record<string, Row[]>;
+  chart?: string;
 }
 
-export const TABLE_HEAD = [
-  `| Setting | Tool | Rounds | ${STEPS.join(' | ')} | Requests | Peak MB | Write units |`,
-  `| --- | --- |${' --: |'.repeat(STEPS.length + 4)}`,
-];
+/** `quick` leaves out the sizes that take minutes. */
+export type Suite = (quick: boolean) => Promise<Report>;
 
-export function tableRow({ setting, tool, rounds, costs }: Result): string {
-  const each = (key: keyof Cost): string => costs.flatMap((cost) => cost[key] ?? []).join(' / ');
-  const peak = Math.round(Math.max(...costs.map(({ megabytes = 0 }) => megabytes))) || '';
-  const times = costs.map(({ seconds }) => seconds.toFixed(seconds < 10 ? 2 : 1));
-  return `| ${[setting, tool, rounds, ...times, each('requests'), peak, each('writeUnits')].join(' | ')} |`;
+export const count = (number: number): string => number.toLocaleString('en');
+
+export function seconds({ seconds: value }: Cost): string {
+  return value.toFixed(value < 0.1 ? 3 : value < 10 ? 2 : 1);
 }
 
-/** Bars of one setting's seconds, on one scale. */
-export function chart(results: readonly Result[]): string {
-  const longest = Math.max(...results.flatMap(({ costs }) => costs.map(({ seconds }) => seconds)));
-  const topOf = (step: number, row = 0): number => 36 + (step * (results.length + 1) + row) * 18;
-  const marks = STEPS.flatMap((step, index) => [
-    `<text x="8" y="${topOf(index) + 12}" font-weight="bold">${step}</text>`,
-    ...results.map(({ tool, costs }, row) => {
-      const [seconds, y] = [costs[index]?.seconds ?? 0, topOf(index, row)];
-      const width = Math.ceil((seconds / longest) * 440);
-      return `<text x="100" y="${y + 12}">${tool}</text><rect x="160" y="${y}" width="${width}" height="14" fill="${tool === 'davit' ? '#0b6bcb' : '#9aa4b0'}"/><text x="${166 + width}" y="${y + 12}">${seconds.toFixed(1)} s</text>`;
-    }),
-  ]);
-  const title = results[0]?.setting;
-  return `<svg xmlns="http://www.w3.org/2000/svg" width="660" height="${topOf(STEPS.length)}" font-family="sans-serif" font-size="12"><title>${title}</title><rect width="100%" height="100%" fill="#fff"/><text x="8" y="20" font-size="14">${title}</text>\n${marks.join('\n')}\n</svg>\n`;
+export function ratio(numerator: Cost | undefined, denominator: Cost | undefined): string {
+  if (!numerator || !denominator) return '';
+  const value = numerator.seconds / denominator.seconds;
+  return value.toFixed(value < 2 ? 2 : value < 10 ? 1 : 0);
+}
+
+export function markdown([head = [], ...rows]: readonly Row[]): string {
+  const alignments = head.map((_, column) => (rows.some((row) => /[a-z]/i.test(String(row[column]))) ? '---' : '--:'));
+  return [head, alignments, ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
+}
+
+/** Puts a table in place of the one that follows the page's comment of that name. */
+export function withTable(page: string, name: string, rows: readonly Row[]): string {
+  const place = new RegExp(`(?<=<!-- ${name} -->\\n)(\\|.*\\n)*`);
+  if (!place.test(page)) throw new Error(`The manual has no place for the table ${name}`);
+  return page.replace(place, () => `${markdown(rows)}\n`);
 }

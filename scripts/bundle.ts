@@ -31,7 +31,7 @@ const lighterKubeconfig: Plugin = {
   },
 };
 
-const SHARED: BuildOptions = {
+export const SHARED: BuildOptions = {
   absWorkingDir: ROOT,
   bundle: true,
   splitting: true,

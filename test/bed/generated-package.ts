@@ -1,9 +1,9 @@
 import { dump } from 'js-yaml';
 
 /** `count` objects in equal parts of five kinds. The Deployments have no replicas. `changed` ConfigMaps differ. */
-export function generatedPackage(namespace: string, count: number, changed = 0): string {
+export function generatedPackage(namespace: string, count: number, changed = 0, prefix = 'app'): string {
   const documents = Array.from({ length: count / 5 }, (_, index) => {
-    const labels = { app: `app-${index}` };
+    const labels = { app: `${prefix}-${index}` };
     const metadata = { name: labels.app, namespace, labels };
     const pod = {
       serviceAccountName: labels.app,

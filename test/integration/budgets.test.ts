@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { generatedPackage } from '../bed/generated-package.ts';
-import { writeUnitsOf } from '../bed/service/write-units.ts';
+import { writeUnitsOf } from '../bed/service/capacity-units.ts';
 import { checkAll, remoteStack, useService } from '../support/service.ts';
 
 // The usual lease, because renewing it is a write.

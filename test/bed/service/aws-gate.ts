@@ -1,5 +1,7 @@
-import { request as forward } from 'node:http';
+import { request as forward, type IncomingMessage } from 'node:http';
+import { buffer } from 'node:stream/consumers';
 import type { Loose } from '../kube.ts';
+import { bytesRead } from './capacity-units.ts';
 import { type AwsCall, type AwsRequest, allows, permissionFor, statementsOf } from './iam.ts';
 import { type LoopbackServer, serve, signerOf } from './loopback.ts';
 import type { Template } from './template.ts';
@@ -9,6 +11,8 @@ export interface CheckedCall extends AwsCall {
   caller: string;
   allowed: boolean;
   input: Loose;
+  /** Of the items that DynamoDB answered with. */
+  bytesRead?: number;
 }
 
 /** May change a request's input, or answer it in the stand-in's place. */
@@ -38,7 +42,8 @@ export function startAwsGate(template: Template, calls: CheckedCall[], intercept
     const call = permissionFor(parsed, template);
     // Credentials from AssumeRole are another role's, whose policy is not in this template.
     const allowed = caller.startsWith('ASIA') || allows(policies.get(caller) ?? [], call);
-    calls.push({ ...call, caller, allowed, input: structuredClone(input) });
+    const checked: CheckedCall = { ...call, caller, allowed, input: structuredClone(input) };
+    calls.push(checked);
     const answer = allowed
       ? await intercept(parsed)
       : { __type: 'AccessDeniedException', message: `${caller} may not ${call.action} on ${call.resource}` };
@@ -49,10 +54,13 @@ export function startAwsGate(template: Template, calls: CheckedCall[], intercept
 
     const body = isJson ? Buffer.from(JSON.stringify(input)) : raw;
     const headers = { ...request.headers, host: parsed.url.host, 'content-length': body.length };
-    forward(parsed.url, { method: request.method, headers }, (reply) =>
-      reply.pipe(response.writeHead(reply.statusCode ?? 502, reply.headers)),
-    )
-      .on('error', () => response.destroy())
-      .end(body);
+    const reply = await new Promise<IncomingMessage>((resolve, reject) =>
+      forward(parsed.url, { method: request.method, headers }, resolve).on('error', reject).end(body),
+    );
+    response.writeHead(reply.statusCode ?? 502, reply.headers);
+    if (service !== 'dynamodb') return void reply.pipe(response);
+    const content = await buffer(reply);
+    checked.bytesRead = bytesRead(JSON.parse(content.toString()));
+    response.end(content);
   });
 }

@@ -14,6 +14,8 @@ export class LocalFunction {
   /** `Upload`, `Worker` and so on. */
   readonly name: string;
   invocations = 0;
+  /** What Lambda would bill, over all invocations. */
+  seconds = 0;
   /** The most memory that one of its processes has used, in kilobytes. */
   maxRss = 0;
   readonly #start: () => ChildProcess;
@@ -51,6 +53,7 @@ export class LocalFunction {
     const child = this.#warm.pop() ?? this.#start();
     const timeoutMs = this.resource.properties.Timeout * 1000;
     const timer = setTimeout(() => child.kill('SIGKILL'), timeoutMs);
+    const started = performance.now();
     this.invocations++;
     this.#busy.add(child);
     try {
@@ -64,6 +67,7 @@ export class LocalFunction {
       return reply.result;
     } finally {
       clearTimeout(timer);
+      this.seconds += (performance.now() - started) / 1000;
       this.#busy.delete(child);
     }
   }

@@ -62,14 +62,14 @@ export class LocalService {
   async api(
     method: string,
     path: string,
-    body?: unknown,
+    body?: Uint8Array,
     caller = 'developer',
   ): Promise<{ status: number; headers: Headers; body: Loose }> {
     const authorization = `AWS4-HMAC-SHA256 Credential=${caller}/20270101/us-east-1/execute-api/aws4_request`;
     const reply = await fetch(this.apiUrl + path, {
       method,
       headers: { authorization },
-      body: body === undefined ? undefined : JSON.stringify(body),
+      body,
     });
     return { status: reply.status, headers: reply.headers, body: await reply.json() };
   }
