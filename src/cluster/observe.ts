@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import pMap from 'p-map';
 import { STACK_LABEL } from '../manifest/marks.ts';
 import { type ObjectId, refOf } from '../manifest/object-id.ts';
@@ -26,24 +27,23 @@ export async function observe(
 ): Promise<Map<ObjectId, Sighting>> {
   const seen = new Map<ObjectId, Sighting>();
   const kinds = groupBy(lookouts, ({ id, version }) => `${refOf(id).group}/${version}/${refOf(id).kind}`);
-  const singles = await pMap(
-    kinds.values(),
-    async (group) => {
-      const [first] = group;
-      const target = await cluster.locate(first);
-      if (target) {
-        await listKind(cluster, label, target.resource, group, seen);
-        return group.filter(({ id }) => !seen.has(id)).map((each) => ({ ...each, resource: target.resource }));
-      }
+  const limit = pLimit(CONCURRENCY);
+  const readKind = async (group: Group): Promise<void> => {
+    const target = await cluster.locate(group[0]);
+    if (!target) {
       const sighting = await sightUnserved(cluster, group);
       for (const { id } of group) seen.set(id, sighting);
-      return [];
-    },
-    { concurrency: CONCURRENCY },
-  );
-  await pMap(singles.flat(), async (each) => seen.set(each.id, await cluster.sight(each, each.detail)), {
-    concurrency: CONCURRENCY,
-  });
+      return;
+    }
+    const { resource } = target;
+    await listKind(cluster, label, resource, group, seen);
+    await pMap(
+      group.filter(({ id }) => !seen.has(id)),
+      ({ id, detail }) => limit(async () => seen.set(id, await cluster.sight({ id, resource }, detail))),
+      { concurrency: CONCURRENCY },
+    );
+  };
+  await pMap(kinds.values(), readKind, { concurrency: CONCURRENCY });
   return seen;
 }
 

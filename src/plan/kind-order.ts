@@ -1,32 +1,21 @@
 import { CRD, kindOf, NAMESPACE, type ObjectId } from '../manifest/object-id.ts';
 
 const OTHER_KINDS = '*';
-const ORDER = [
-  NAMESPACE,
-  '/ResourceQuota',
-  '/LimitRange',
-  'scheduling.k8s.io/PriorityClass',
-  'storage.k8s.io/StorageClass',
-  CRD,
-  'admissionregistration.k8s.io/MutatingWebhookConfiguration',
-  '/ServiceAccount',
-  'rbac.authorization.k8s.io/Role',
-  'rbac.authorization.k8s.io/ClusterRole',
-  'rbac.authorization.k8s.io/RoleBinding',
-  'rbac.authorization.k8s.io/ClusterRoleBinding',
-  '/ConfigMap',
-  '/Secret',
-  '/Service',
-  'apps/Deployment',
-  'apps/StatefulSet',
-  'batch/CronJob',
-  'policy/PodDisruptionBudget',
-  OTHER_KINDS,
-  'admissionregistration.k8s.io/ValidatingWebhookConfiguration',
+/** Each rank costs a round trip, so kinds that need nothing of each other share one. */
+const RANKED = [
+  [NAMESPACE],
+  ['/ResourceQuota', '/LimitRange', 'scheduling.k8s.io/PriorityClass', 'storage.k8s.io/StorageClass', CRD],
+  ['admissionregistration.k8s.io/MutatingWebhookConfiguration'],
+  ['/ServiceAccount', 'rbac.authorization.k8s.io/Role', 'rbac.authorization.k8s.io/ClusterRole'],
+  ['rbac.authorization.k8s.io/RoleBinding', 'rbac.authorization.k8s.io/ClusterRoleBinding'],
+  ['/ConfigMap', '/Secret', '/Service'],
+  ['apps/Deployment', 'apps/StatefulSet', 'batch/CronJob', 'policy/PodDisruptionBudget'],
+  [OTHER_KINDS],
+  ['admissionregistration.k8s.io/ValidatingWebhookConfiguration'],
 ];
-const RANKS = new Map(ORDER.map((kind, rank) => [kind, rank]));
+const RANKS = new Map(RANKED.flatMap((kinds, rank) => kinds.map((kind) => [kind, rank])));
 
 /** Writes go in rising rank and deletes in falling rank. Rank never waits for health and never skips. */
 export function rankOf(id: ObjectId): number {
-  return RANKS.get(kindOf(id)) ?? ORDER.indexOf(OTHER_KINDS);
+  return RANKS.get(kindOf(id)) ?? RANKS.get(OTHER_KINDS) ?? 0;
 }

@@ -181,11 +181,14 @@ describe('order', () => {
 
   test('writes go in kind order and deletes in reverse, whatever the order in the file', async () => {
     const stack = await newStack();
+    const RBAC = 'rbac.authorization.k8s.io/v1';
     const manifests = [
       m.deployment('d', { replicas: 0 }),
       m.service('s'),
       m.secret('x'),
       m.configMap('c'),
+      m.object(RBAC, 'RoleBinding', 'b', { roleRef: { kind: 'Role', name: 'r' } }),
+      m.object(RBAC, 'Role', 'r'),
       m.serviceAccount('a'),
     ];
     const order = async (work) =>
@@ -193,8 +196,8 @@ describe('order', () => {
         .filter(isWrite)
         .map(({ name }) => name)
         .join('');
-    expect(await order(() => stack.apply(manifests))).toBe('acxsd');
-    expect(await order(() => stack.destroy())).toBe('dsxca');
+    expect(await order(() => stack.apply(manifests))).toMatch(/^[ar]{2}b[cxs]{3}d$/);
+    expect(await order(() => stack.destroy())).toMatch(/^d[cxs]{3}b[ar]{2}$/);
   });
 
   test('a slow object delays only its dependents', async () => {
