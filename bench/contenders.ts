@@ -64,7 +64,7 @@ export function contendersOn(stage: Stage): Record<Tool, Contender> {
         await kpt(trial, 'install-resource-group');
         await kpt(trial, 'init', trial.folder, '--namespace', trial.namespace);
       },
-      apply: (trial) => kpt(trial, 'apply', '--server-side', trial.folder),
+      apply: (trial) => kpt(trial, 'apply', '--server-side', '--reconcile-timeout=60s', trial.folder),
       destroy: (trial) => kpt(trial, 'destroy', trial.folder),
     },
   };

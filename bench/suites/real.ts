@@ -1,5 +1,6 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
+import pRetry from 'p-retry';
 import { untilQuiet } from '../../test/bed/quiet.ts';
 import { contendersOn, HAS_KPT } from '../contenders.ts';
 import { type Cost, race } from '../measure.ts';
@@ -26,7 +27,8 @@ export async function real(): Promise<Report> {
           cpSync(join(corpus, name), trial.folder, { recursive: true });
           return { trial, costs: await applyRepeatedly(stage, trial, tool) };
         });
-      const [ours, theirs] = [await measure('davit'), await measure('kpt')];
+      // Now and then kpt misses that an object is ready, and waits until its time-out. Such a try does not count.
+      const [ours, theirs] = [await measure('davit'), await pRetry(() => measure('kpt'), { retries: 3 })];
       for (const [index, step] of ['First apply', 'No change'].entries()) {
         const [davit, kpt] = [ours.costs[index], theirs.costs[index]] as [Cost, Cost];
         rows.push([

@@ -4,20 +4,27 @@ import { createServer, request } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { eksToken } from '../../src/handlers/service/eks-token.ts';
-import { bed } from '../support/bed.ts';
+import { bed, unique } from '../support/bed.ts';
 import * as m from '../support/manifests.ts';
 import { remoteStack, useService } from '../support/service.ts';
 
 const ROLE = 'arn:aws:iam::111122223333:role/davit';
+const TEAM_ROLE = 'arn:aws:iam::111122223333:role/team';
 const handle = useService(() => ({
-  clusters: { own: { eks: { name: 'own' } }, other: { eks: { name: 'other', region: 'eu-west-1', roleArn: ROLE } } },
+  clusters: {
+    own: { eks: { name: 'own' } },
+    other: { eks: { name: 'other', region: 'eu-west-1', roleArn: ROLE } },
+    shared: { eks: { name: 'shared' }, namespaces: { default: { identity: { roleArn: TEAM_ROLE } } } },
+  },
 }));
 const tokens = [];
+const paths = [];
 
 // EKS's authenticator is the one part that cannot run here. This notes each token, and passes the request to the real server.
 const pair = (ending) => readFileSync(join(bed.folder, `certs/apiserver.${ending}`));
 const front = createServer({ cert: pair('crt'), key: pair('key') }, (incoming, response) => {
   tokens.push(incoming.headers.authorization.slice('Bearer '.length));
+  paths.push(incoming.url);
   const headers = { ...incoming.headers, authorization: `Bearer ${bed.admin.token}` };
   const passed = request(
     bed.admin.server + incoming.url,
@@ -55,4 +62,18 @@ test("one in another account is reached with its role's credentials, in its regi
   const { host, searchParams } = signed(tokens.at(-1));
   expect([host, searchParams.get('X-Amz-Credential').slice(0, 4)]).toEqual(['sts.eu-west-1.amazonaws.com', 'ASIA']);
   expect(handle.service.calls).toContainEqual(expect.objectContaining({ action: 'sts:AssumeRole', resource: ROLE }));
+});
+
+test("a namespace's role signs all but the request that says which cluster it is, and EKS is asked once by each function", async () => {
+  const from = tokens.length;
+  const stack = await remoteStack(handle, { cluster: 'shared', namespace: 'default', name: unique() });
+  expect((await stack.deploy([m.configMap(unique())])).state).toBe('succeeded');
+  const asService = paths.filter(
+    (_, index) => index >= from && !signed(tokens[index]).searchParams.get('X-Amz-Credential').startsWith('ASIA'),
+  );
+  expect(new Set(asService)).toEqual(new Set(['/api/v1/namespaces/kube-system']));
+  expect(paths.slice(from).some((path) => path.includes('fieldManager=davit'))).toBe(true);
+  const { calls } = handle.service;
+  expect(calls).toContainEqual(expect.objectContaining({ action: 'sts:AssumeRole', resource: TEAM_ROLE }));
+  expect(calls.filter(({ resource }) => resource.endsWith('cluster/shared'))).toHaveLength(2);
 });

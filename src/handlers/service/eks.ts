@@ -23,14 +23,26 @@ function clientFor(region: string, roleArn: string | undefined): EKSClient {
   return eks;
 }
 
-/** `signerRole` is who the cluster sees. It need not be the role that may describe the cluster. */
-export async function eksKubeconfig(
-  { name, region, roleArn }: EksAccess,
-  signerRole: string | undefined,
-): Promise<KubeConfig> {
-  const { credentials } = clientFor(region, signerRole).config;
+const KEPT_MS = 60_000;
+const endpoints = new Map<string, { server: string; caData?: string; until: number }>();
+
+/** Remembered for a minute, because EKS throttles an account's calls and a fleet's checks would each make one. */
+async function endpointOf({ name, region, roleArn }: EksAccess): Promise<{ server: string; caData?: string }> {
+  const key = `${name} ${region} ${roleArn}`;
+  const known = endpoints.get(key);
+  if (known && known.until > Date.now()) return known;
   const { cluster } = await clientFor(region, roleArn).send(new DescribeClusterCommand({ name }));
   if (!cluster?.endpoint) throw new Error(`it has no endpoint yet, and its status is ${cluster?.status}`);
+  const found = { server: cluster.endpoint, caData: cluster.certificateAuthority?.data, until: Date.now() + KEPT_MS };
+  endpoints.set(key, found);
+  return found;
+}
+
+/** `signerRole` is who the cluster sees. It need not be the role that may describe the cluster. */
+export async function eksKubeconfig(access: EksAccess, signerRole: string | undefined): Promise<KubeConfig> {
+  const { name, region } = access;
+  const { credentials } = clientFor(region, signerRole).config;
+  const { server, caData } = await endpointOf(access);
   const config = new KubeConfig();
   // The transport asks again every minute, so a token never comes near its 15 minutes.
   config.addAuthenticator({
@@ -42,9 +54,6 @@ export async function eksKubeconfig(
       };
     },
   });
-  config.loadFromClusterAndUser(
-    { name, server: cluster.endpoint, caData: cluster.certificateAuthority?.data, skipTLSVerify: false },
-    { name },
-  );
+  config.loadFromClusterAndUser({ name, server, caData, skipTLSVerify: false }, { name });
   return config;
 }
