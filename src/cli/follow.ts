@@ -1,9 +1,8 @@
-import { InvalidInput } from '../errors.ts';
+import { InvalidInput, shellWord } from '../errors.ts';
 import type { StackFlags } from '../local/flags.ts';
 import type { OpenStack } from '../local/open-stack.ts';
 import { WORKER_NAME } from '../local/who.ts';
-import { drive } from '../stacks/drive.ts';
-import { expireLocal } from '../stacks/expire.ts';
+import { drive, seeThrough } from '../stacks/drive.ts';
 import { readRun } from '../stacks/read-run.ts';
 import { hasEnded, type Run } from '../state/head.ts';
 import { EXIT, exitCodeOf } from './exit-codes.ts';
@@ -18,7 +17,6 @@ export async function startAndFollow(
   flags: StackFlags,
   start: () => Promise<Run | undefined>,
 ): Promise<void> {
-  const { records } = stack;
   const interrupt = new AbortController();
   const onSignal = (): void => {
     for (const signal of SIGNALS) process.off(signal, onSignal);
@@ -26,25 +24,20 @@ export async function startAndFollow(
   };
   for (const signal of SIGNALS) process.on(signal, onSignal);
 
-  for (let run = await start(); run; ) {
-    const saved = `Run ${run.number} is saved. Carry on with: davit resume ${addressFlags(stack, flags)}`;
-    const ended: Run | undefined = await follow(stack, flags, run, interrupt.signal).catch((error: unknown) => {
+  const address = addressFlags(stack, flags);
+  await seeThrough(stack.records, await start(), async (run) => {
+    const saved = `Run ${run.number} is saved. Carry on with: davit resume ${address}`;
+    const last = await follow(stack, flags, run, interrupt.signal).catch((error: unknown) => {
       if (!(error instanceof InvalidInput)) note(saved);
       throw error;
     });
-    if (!ended || !hasEnded(ended)) {
-      note(
-        ended
-          ? `Run ${ended.number} awaits approval. Use: davit approve ${ended.number} ${addressFlags(stack, flags)}`
-          : saved,
-      );
-      process.exitCode = ended ? EXIT.objects : EXIT.interrupted;
-      return;
+    if (last && hasEnded(last)) process.exitCode ??= exitCodeOf(last.end);
+    else {
+      note(last ? `Run ${last.number} awaits approval. Use: davit approve ${last.number} ${address}` : saved);
+      process.exitCode = last ? EXIT.objects : EXIT.interrupted;
     }
-    process.exitCode ??= exitCodeOf(ended.end);
-    run = ended.end.followedBy ? await records.run(await records.head(), ended.end.followedBy) : undefined;
-    await expireLocal(records);
-  }
+    return last;
+  });
 }
 
 export async function follow(
@@ -85,9 +78,7 @@ export async function follow(
 
 function addressFlags({ records }: OpenStack, { kubeconfig, context, table }: StackFlags): string {
   const flags = { stack: records.key.name, namespace: records.key.namespace, kubeconfig, context, table };
-  const quoted = (value: string): string =>
-    /^[\w@%+=:,./-]+$/.test(value) ? value : `'${value.replaceAll("'", `'\\''`)}'`;
   return Object.entries(flags)
-    .flatMap(([name, value]) => (value ? [`--${name} ${quoted(value)}`] : []))
+    .flatMap(([name, value]) => (value ? [`--${name} ${shellWord(value)}`] : []))
     .join(' ');
 }

@@ -32,7 +32,7 @@ type Row = ObjectStatus & { stack: StatusReport };
 
 const REACHED = {
   known: ({ status }: Row) => status !== 'Unknown',
-  current: ({ status }: Row) => status === 'Current',
+  current: ({ status, transient }: Row) => status === 'Current' || transient,
   deleted: ({ status }: Row) => status === 'NotFound',
   forever: () => false,
 };

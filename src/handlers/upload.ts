@@ -35,7 +35,11 @@ async function route(object: S3Object): Promise<void> {
   await withConnector(clusterName, namespace, async ({ connect }) => {
     const { cluster, id } = await connect();
     await nameCluster(store(), clusterName, id);
-    await accept(object, { clusterName, stack: { cluster: id, namespace, name } }, () => ({ cluster, policy }));
+    await accept(object, { clusterName, stack: { cluster: id, namespace, name } }, () => ({
+      cluster,
+      clusterName,
+      policy,
+    }));
   });
 }
 
@@ -64,9 +68,6 @@ async function accept(object: S3Object, place: Place, destination: () => Destina
   const waiting = [head?.queued, head?.active].find((each) => each?.attempts === 0 && each.events === 0);
   const next = run ?? waiting;
   logAbout(place, next?.number);
-  const { clusterName } = place;
-  if (run?.revision)
-    await records.updateHead((head) => (head.clusterName === clusterName ? head : { ...head, clusterName }));
   if (run && hasEnded(run)) return announceEnd(place, run);
   if (next && !next.suspended) await dispatch({ ...place, run: next.number });
   logger.info(run ? 'The upload was accepted' : 'The upload is nothing new', { ...object });

@@ -3,8 +3,7 @@ import type { RunFlags } from '../local/flags.ts';
 import { type Intent, withApply, withDestroy } from '../local/intent.ts';
 import { WHO, WORKER_NAME } from '../local/who.ts';
 import { publicEvent } from '../run/events.ts';
-import { drive } from '../stacks/drive.ts';
-import { expireLocal } from '../stacks/expire.ts';
+import { drive, seeThrough } from '../stacks/drive.ts';
 import { plannedView } from '../stacks/views.ts';
 import { hasEnded } from '../state/head.ts';
 import type { DavitEvent, PlannedChange, RunOptions, StackOptions } from './types.ts';
@@ -63,16 +62,15 @@ async function carryOut(
   const { records, cluster, inventoryId } = stack;
   const worker = { records, connect: () => cluster, name: WORKER_NAME, signal };
   signal.throwIfAborted();
-  for (let number = (await submit({ origin: WHO, options, inventoryId }))?.number; number; ) {
+  await seeThrough(records, await submit({ origin: WHO, options, inventoryId }), async ({ number }) => {
     const run = await drive(worker, number, {
       onEvents(events) {
         for (const event of events) emit(publicEvent(event));
       },
     });
     if (!run || !hasEnded(run)) throw signal.reason ?? new Error(`Run ${number} awaits approval. Use davit approve.`);
-    const { result, counts, error, followedBy } = run.end;
+    const { result, counts, error } = run.end;
     emit({ type: 'ended', run: number, kind: run.kind, result, counts, error });
-    number = followedBy;
-  }
-  await expireLocal(records);
+    return run;
+  });
 }

@@ -7,7 +7,7 @@ import type { DesiredObject } from '../manifest/resolve.ts';
 import { describeSource } from '../manifest/source.ts';
 import type { PlannedObject } from '../run/plan-run.ts';
 import type { PlanRequest } from '../stacks/plan.ts';
-import { destroySettings, type Submission, submitApply, submitDestroy, validatePackage } from '../stacks/submit.ts';
+import { destroyOptions, type Submission, submitApply, submitDestroy, validatePackage } from '../stacks/submit.ts';
 import type { Run } from '../state/head.ts';
 import { asFlag, type RunFlags } from './flags.ts';
 import { type OpenStack, withConnection, withNamedStack, withStack } from './open-stack.ts';
@@ -44,7 +44,7 @@ export async function withApply(
   act: (intent: Intent) => Promise<void>,
 ): Promise<void> {
   const options = optionsOf(flags);
-  const loaded = loadPackage(await readPackage(path ?? '.'));
+  const loaded = loadPackage(await readPackage(path ?? '.'), path);
   await withConnection(flags, (connection) =>
     withStack(connection, flags, loaded.stack, { offline: false }, async (stack) => {
       const desired = await validatePackage(stack.cluster, loaded, stack.defaultNamespace);
@@ -69,10 +69,8 @@ export async function withDestroy(
 ): Promise<void> {
   const options = optionsOf(flags);
   await withNamedStack(path, flags, { offline: false }, (stack) => {
-    const plan = async (): Promise<PlannedObject[]> => {
-      const head = await stack.records.findHead();
-      return planFor(stack, { desired: undefined, options: { ...(head && destroySettings(head)), ...options } });
-    };
+    const plan = async (): Promise<PlannedObject[]> =>
+      planFor(stack, { desired: undefined, options: destroyOptions(await stack.records.findHead(), options) });
     return act({
       stack,
       options,

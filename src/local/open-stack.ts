@@ -1,15 +1,13 @@
 import { Cluster } from '../cluster/cluster.ts';
 import { loadKubeconfig } from '../cluster/kubeconfig.ts';
 import { KubeTransport } from '../cluster/transport.ts';
-import { InvalidInput } from '../errors.ts';
-import { type DeclaredStack, STACK_FILE } from '../manifest/identity.ts';
+import type { DeclaredStack } from '../manifest/identity.ts';
 import { duration, parseWith } from '../manifest/options.ts';
 import { identifyCluster } from '../stacks/identify.ts';
-import { checkSameNamespace, checkStackName } from '../stacks/naming.ts';
 import { clusterAt } from '../state/clusters.ts';
 import { StackRecords } from '../state/stack-records.ts';
 import type { ClusterFlags, StackFlags } from './flags.ts';
-import { identityOf } from './identity.ts';
+import { chosenStack, declaredAt } from './identity.ts';
 import { withStore } from './open-store.ts';
 
 export interface Connection {
@@ -47,14 +45,7 @@ export function withStack<T>(
   { offline }: { offline: boolean },
   work: (stack: OpenStack) => Promise<T>,
 ): Promise<T> {
-  const named = flags.stack === undefined ? declared : { name: flags.stack };
-  if (!named)
-    throw new InvalidInput(
-      `The package has no ${STACK_FILE} to name its stack. Run davit init in it, or pass --stack NAME.`,
-    );
-  const address = { name: named.name, namespace: named.namespace ?? connection.defaultNamespace };
-  checkSameNamespace(named.namespace, flags.namespace);
-  checkStackName(address);
+  const { inventoryId, namespace, name } = chosenStack(flags, declared, connection.defaultNamespace);
   // These requests are under way while the store opens. A failure shows where their results are used.
   const uid = offline ? undefined : connection.cluster.uid();
   if (uid) Promise.allSettled([uid, connection.cluster.discovery()]);
@@ -63,19 +54,19 @@ export function withStack<T>(
     const cluster = known ?? (await identifyCluster(store, connection.cluster, uid));
     return work({
       ...connection,
-      records: new StackRecords(store, { ...address, cluster }),
-      inventoryId: named.inventoryId,
+      records: new StackRecords(store, { name, namespace, cluster }),
+      inventoryId,
     });
   });
 }
 
-/** For commands that need a stack's name and not its objects. A broken manifest does not stand in their way. */
+/** For commands that need a stack's name and not its objects. */
 export async function withNamedStack<T>(
   path: string | undefined,
   flags: StackFlags,
   mode: { offline: boolean },
   work: (stack: OpenStack) => Promise<T>,
 ): Promise<T> {
-  const declared = flags.stack === undefined ? await identityOf(path ?? '.') : undefined;
+  const declared = await declaredAt(flags, path);
   return withConnection(flags, (connection) => withStack(connection, flags, declared, mode, work));
 }

@@ -2,6 +2,7 @@ import type { Problems } from '../errors.ts';
 import { dig, type Fields, isFields, listAt, textAt } from './kube-object.ts';
 import type { LoadedObject } from './load.ts';
 import { BareWord } from './scalars.ts';
+import { describeSource } from './source.ts';
 
 /** A kind's OpenAPI schema, with the named schemas that it may refer to. */
 export interface KindSchema {
@@ -28,7 +29,7 @@ export function settleBareWords(
       if (types.includes('boolean')) return value.truth;
       if (types.some(Boolean) || dig(node, 'x-kubernetes-int-or-string')) return value.text;
       problems.add(
-        `${source.file}:${value.line}: a bare ${value.text} can be text or a boolean, and no schema says which. Write "${value.text}" or ${value.truth}.`,
+        `${describeSource({ ...source, line: value.line })}: a bare ${value.text} can be text or a boolean, and no schema says which. Write "${value.text}" or ${value.truth}.`,
       );
     } else if (Array.isArray(value)) {
       return value.map((item) => settle(item, dig(node, 'items')));

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { InvalidInput, Problems } from '../errors.ts';
+import { InvalidInput, Problems, shellWord } from '../errors.ts';
 import { type DeclaredStack, type Document, declaredStack, isAboutThePackage } from './identity.ts';
 import { fromJson, toJson } from './json.ts';
 import { dig, isFields, type Manifest, textAt } from './kube-object.ts';
@@ -26,9 +26,9 @@ export interface LoadedPackage {
   rules?: Rules & { place: string };
 }
 
-/** Reads every document of a package, and reports all that is wrong with them at once. */
-export function loadPackage(files: readonly PackageFile[]): LoadedPackage {
-  refuseUnrendered(files);
+/** Reads every document of a package, and reports all that is wrong with them at once. `root` is where the user has it. */
+export function loadPackage(files: readonly PackageFile[], root = '.'): LoadedPackage {
+  refuseUnrendered(files, root);
   const problems = new Problems();
   const objects: LoadedObject[] = [];
   const identities: Document[] = [];
@@ -68,17 +68,15 @@ export function loadPackage(files: readonly PackageFile[]): LoadedPackage {
   return loaded;
 }
 
-function refuseUnrendered(files: readonly PackageFile[]): void {
+function refuseUnrendered(files: readonly PackageFile[], root: string): void {
   for (const { path } of files) {
-    const [name, folder] = [posix.basename(path), posix.dirname(path)];
-    const render = /^kustomization(\.ya?ml)?$/i.test(name)
-      ? 'kustomize build'
-      : name === 'Chart.yaml' && 'helm template NAME';
-    if (render) {
-      throw new InvalidInput(
-        `${path}: this needs rendering first. Run: ${render} ${folder} | davit apply - --stack NAME`,
-      );
-    }
+    const name = posix.basename(path);
+    if (name !== 'Chart.yaml' && !/^kustomization(\.ya?ml)?$/i.test(name)) continue;
+    const folder = shellWord(posix.dirname(posix.basename(root) === path ? root : posix.join(root, path)));
+    const render = name === 'Chart.yaml' ? `helm template NAME ${folder} -n NAMESPACE` : `kubectl kustomize ${folder}`;
+    throw new InvalidInput(
+      `${path}: this needs rendering first. Run: ${render} | davit apply - --stack NAME -n NAMESPACE`,
+    );
   }
 }
 

@@ -4,6 +4,8 @@ import { InvalidInput } from '../errors.ts';
 export interface Source {
   file: string;
   line: number;
+  /** The chart's template that it was rendered from. */
+  template?: string;
 }
 
 /** One file of a package. Its path is relative to the package's root, with forward slashes. */
@@ -12,8 +14,8 @@ export interface PackageFile {
   bytes: Uint8Array;
 }
 
-export function describeSource({ file, line }: Source): string {
-  return `${file}:${line}`;
+export function describeSource({ file, line, template }: Source): string {
+  return `${file}:${line}${template ? ` (${template})` : ''}`;
 }
 
 export function invalidAt(source: Source, problem: string): InvalidInput {

@@ -11,6 +11,7 @@ export interface YamlDocument {
 }
 
 const DOCUMENT_START = /^(?:%[^\n]*\n){0,4}---(?=\s|$)/gm;
+const HELM_SOURCE = /^---\r?\n# Source: ([\w./-]{1,200})\r?\n/;
 
 /**
  * The documents of a YAML or JSON file, without the empty ones. Each is parsed by itself, which bounds memory and
@@ -22,11 +23,13 @@ export function* readDocuments(file: PackageFile, budget: Budget, problems: Prob
   let start = 0;
   for (const end of documentEnds(text)) {
     const offset = start;
-    const sourceAt = (inside: number): Source => ({ file: file.path, line: lineAt(offset + inside) });
+    const document = text.slice(start, end);
+    const template = HELM_SOURCE.exec(document)?.[1];
+    const sourceAt = (inside: number): Source => ({ file: file.path, line: lineAt(offset + inside), template });
     if (end - start > MAX_DOCUMENT_BYTES)
       throw invalidAt(sourceAt(0), 'the document is larger than 64 MB. Split it with ---.');
     budget.countDocument(file.path);
-    yield* problems.try(() => parse(text.slice(offset, end), sourceAt)) ?? [];
+    yield* problems.try(() => parse(document, sourceAt)) ?? [];
     start = end;
   }
 }

@@ -23,7 +23,7 @@ export type ApplyStep =
   /** `checked` means that a dry run confirmed this state of it. */
   | { action: 'unchanged'; live: LiveObject; checked?: true }
   /** There is nothing to write and nothing to wait for. */
-  | { action: 'leave'; healthy: boolean; reason?: string; skipped?: true }
+  | { action: 'leave'; healthy: boolean; reason?: string; ignored?: true }
   | { action: 'error'; reason: string };
 
 export interface PlanContext {
@@ -48,7 +48,7 @@ export function planApply(object: HashedObject, sighting: Sighting, context: Pla
   ) {
     // A change that the package wants and does not get must not pass for a success.
     return entry?.hash === object.hash
-      ? { action: 'leave', healthy: true, skipped: true, reason: SUSPENDED }
+      ? { action: 'leave', healthy: true, ignored: true, reason: SUSPENDED }
       : { action: 'held', reason: SUSPENDED };
   }
   const asHook = object.hook && planHook(object, object.hook, sighting, context);
@@ -64,7 +64,7 @@ export function planApply(object: HashedObject, sighting: Sighting, context: Pla
     return {
       action: 'leave',
       healthy: true,
-      skipped: true,
+      ignored: true,
       reason: 'it already exists, and is used without being owned',
     };
   if (refusal) return { action: 'error', reason: `${describeSource(object.source)}: ${refusal}` };
@@ -73,10 +73,10 @@ export function planApply(object: HashedObject, sighting: Sighting, context: Pla
     object.body.includes(MUTATION_POLICY) &&
     manifestOf(object).metadata.annotations?.[MUTATION_POLICY] === 'ignore'
   ) {
-    return { action: 'leave', healthy: true, skipped: true, reason: `it exists, and ${MUTATION_POLICY} is ignore` };
+    return { action: 'leave', healthy: true, ignored: true, reason: `it exists, and ${MUTATION_POLICY} is ignore` };
   }
-  if (isTakeover(live, context.marks) || entry?.inDoubt || (entry?.hash && entry.hash !== object.hash))
-    return { action: 'update', live };
+  if (isTakeover(live, context.marks)) return { action: 'update', live, reason: 'Davit takes it over' };
+  if (entry?.inDoubt || (entry?.hash && entry.hash !== object.hash)) return { action: 'update', live };
   const trusted = context.retrying && entry?.stamp && entry.uid === live.metadata.uid;
   // What a mutation copies can change while the object itself does not.
   if (!object.mutations && (trusted || entry?.stamp === stampFor(object, live, context)))

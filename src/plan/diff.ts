@@ -1,5 +1,6 @@
 import { type Fields, isFields, type LiveObject, type Manifest } from '../manifest/kube-object.ts';
-import type { Marks } from '../manifest/marks.ts';
+import { type Marks, OWNER_ANNOTATION, STACK_LABEL, STORE_ANNOTATION } from '../manifest/marks.ts';
+import { LAST_APPLIED_ANNOTATION } from '../manifest/normalize.ts';
 import { maskAt } from '../manifest/redact.ts';
 import { describePath, isEqual, managersOf, ownedPaths, type Segment, valueAt } from './field-path.ts';
 import { davitsFields } from './managed-fields.ts';
@@ -10,8 +11,8 @@ export interface FieldChange {
   path: Segment[];
   before?: unknown;
   after?: unknown;
-  /** `both`: the package changes a field that had also drifted. */
-  cause: 'package' | 'drift' | 'both';
+  /** `both`: the package changes a field that had also drifted. `takeover`: it says which tool deploys the object. */
+  cause: 'package' | 'drift' | 'both' | 'takeover';
   /** Who set the drifted value. A removal leaves no trace of that. */
   managers?: string[];
 }
@@ -22,6 +23,7 @@ export interface ForeignField {
   manager: string;
 }
 
+const TOOL_MARKS: Segment[] = [STACK_LABEL, OWNER_ANNOTATION, STORE_ANNOTATION, LAST_APPLIED_ANNOTATION];
 const LIST_KEYS = ['name', 'containerPort', 'port', 'mountPath', 'key', 'type'];
 const SYSTEM_MANAGERS = /^(kube-(controller-manager|apiserver|scheduler)|kubelet|clusterrole-aggregation-controller)$/;
 
@@ -40,7 +42,7 @@ export function diffManifests(kind: string, before: Fields, after: Fields): Fiel
  */
 export function diffThreeWays(
   kind: string,
-  { managers: ours }: Marks,
+  marks: Marks,
   {
     lastApplied,
     live,
@@ -49,10 +51,13 @@ export function diffThreeWays(
   }: { lastApplied?: Manifest; live: LiveObject; desired: Manifest; result: Fields },
 ): FieldChange[] {
   const samePackage = isEqual(lastApplied, desired);
-  return diffManifests(kind, live, result).map((change) => {
+  const takesOver = isTakeover(live, marks);
+  return diffManifests(kind, live, result).map((change): FieldChange => {
+    const [top, , key = ''] = change.path;
+    if (takesOver && top === 'metadata' && TOOL_MARKS.includes(key)) return { ...change, cause: 'takeover' };
     const was = valueAt(lastApplied, change.path);
     const declared = was !== undefined || valueAt(desired, change.path) !== undefined;
-    const managers = managersOf(live, change.path).filter((manager) => !ours.includes(manager));
+    const managers = managersOf(live, change.path).filter((manager) => !marks.managers.includes(manager));
     const removed = was !== undefined && change.before === undefined;
     const drifted = samePackage || (lastApplied !== undefined && (removed || managers.length > 0));
     const changed = !samePackage && !(lastApplied && declared && isEqual(was, valueAt(desired, change.path)));

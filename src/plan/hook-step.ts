@@ -18,12 +18,12 @@ export function planHook(
   const { id } = object;
   const entry = context.inventory.get(id);
   if (!phaseOf(hook, context.hooks?.occasion)) {
-    const skipped = hook.events.some((event) => SUPPORTED.test(event)) ? undefined : true;
+    const ignored = hook.events.some((event) => SUPPORTED.test(event)) ? undefined : true;
     return {
       action: 'leave',
       healthy: true,
-      skipped,
-      reason: skipped && `Davit does not run ${hook.events.join(' or ')} hooks`,
+      ignored,
+      reason: ignored && `Davit does not run ${hook.events.join(' or ')} hooks`,
     };
   }
   const live = sighting.state === 'present' ? sighting.live : undefined;

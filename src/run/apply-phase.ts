@@ -111,8 +111,8 @@ async function apply(session: Session, object: HashedObject, { steps }: Survey):
   if (result.action === 'leave') {
     record(session, id, {
       type: 'applied',
-      outcome: 'unchanged',
-      left: result.skipped ? 'skipped' : 'alone',
+      outcome: result.ignored ? 'ignored' : 'unchanged',
+      left: true,
       inDoubt: session.control.inDoubt,
       message: result.reason,
     });

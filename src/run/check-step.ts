@@ -54,7 +54,7 @@ export async function checkStep(
     const moved = result.metadata.resourceVersion !== step.live.metadata.resourceVersion;
     return moved && tries > 1
       ? checkStep(subject, object, target, step, prospects, tries - 1)
-      : { action: 'update', live: step.live, result };
+      : { action: 'update', live: step.live, result, reason: step.reason };
   }
   if (live && result.immutableFields.length > 0 && isReplaceable(object, live)) {
     const replacement = planReplace(
@@ -101,6 +101,8 @@ function causeOf(error: ApiError): string {
     return `${error.immutableFields.join(', ')} cannot be changed in place. Undo the change, or annotate the object ${REPLACE_ANNOTATION}: "true" to have it deleted and created again`;
   }
   const { message } = error;
+  const [, mismatch] = /^failed to create typed patch object \(.*?\): (.*)/s.exec(message) ?? [];
+  if (mismatch) return `${mismatch}. Correct the field's name or type`;
   if (error.fieldConflicts.length > 0)
     return `${message}. Remove these fields from the manifest, or take them with --force-conflicts`;
   if (error.status === 404 && /^namespaces ".*" not found/.test(message))

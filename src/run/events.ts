@@ -7,10 +7,11 @@ export type Action = 'create' | 'update' | 'replace' | 'unchanged' | 'delete' | 
 /** An object's one outcome in the apply phase. */
 export interface Applied {
   type: 'applied';
-  outcome: 'created' | 'configured' | 'replaced' | 'unchanged' | 'held' | 'skipped' | 'failed';
+  /** `ignored` is no failure: the package, or whoever owns the object, put it out of reach. */
+  outcome: 'created' | 'configured' | 'replaced' | 'unchanged' | 'ignored' | 'held' | 'skipped' | 'failed';
   hold?: Permission;
-  /** For an unchanged object that was not compared at all. `skipped` is one that the package or its owner put out of reach. */
-  left?: 'alone' | 'skipped';
+  /** It was not compared with the cluster at all. */
+  left?: true;
   message?: string;
   /** The state that the server confirmed, where it is news to the inventory. */
   confirmed?: { uid: string; stamp: string };
@@ -50,14 +51,13 @@ export interface PublicEvent extends ObjectRef {
   type: RunEvent['type'];
   timestamp: string;
   phase?: string;
-  left?: string;
   action?: string;
   outcome?: string;
   message?: string;
 }
 
 export function publicEvent(event: RunEvent): PublicEvent {
-  const { phase, action, outcome, left, message } = event as Partial<PublicEvent>;
+  const { phase, action, outcome, message } = event as Partial<PublicEvent>;
   return {
     type: event.type,
     timestamp: new Date(event.at).toISOString(),
@@ -65,7 +65,6 @@ export function publicEvent(event: RunEvent): PublicEvent {
     phase,
     action,
     outcome,
-    left,
     message,
   };
 }
@@ -82,6 +81,7 @@ type KptStatus = 'Successful' | 'Skipped' | 'Failed' | 'Timeout';
 
 const KPT_STATUSES: Record<string, { write?: KptStatus; wait?: KptStatus }> = {
   'applied held': { write: 'Skipped', wait: 'Skipped' },
+  'applied ignored': { write: 'Skipped', wait: 'Skipped' },
   'applied skipped': { write: 'Skipped', wait: 'Skipped' },
   'applied failed': { write: 'Failed', wait: 'Skipped' },
   'health healthy': { wait: 'Successful' },
@@ -98,6 +98,5 @@ const KPT_STATUSES: Record<string, { write?: KptStatus; wait?: KptStatus }> = {
 
 /** An outcome in kpt's words, which has one status for the write and one for the wait after it. */
 export function kptStatusOf(event: Applied | Awaited | Pruned): { write?: KptStatus; wait?: KptStatus } {
-  const outcome = event.type === 'applied' && event.left === 'skipped' ? 'skipped' : event.outcome;
-  return KPT_STATUSES[`${event.type} ${outcome}`] ?? { write: 'Successful' };
+  return KPT_STATUSES[`${event.type} ${event.outcome}`] ?? { write: 'Successful' };
 }

@@ -1,3 +1,4 @@
+import { isJobWithTtl } from '../plan/apply-step.ts';
 import type { Entry, Inventory } from '../state/inventory.ts';
 import type { HashedObject } from '../state/revision.ts';
 import { wasApplied } from './events.ts';
@@ -52,6 +53,7 @@ function afterApply(
     from: confirmed || entry?.hash === object.hash ? object.revision?.blob : entry?.from,
     imported: confirmed ? undefined : entry?.imported,
     ranFor: confirmed && object.hook ? object.revision?.number : entry?.ranFor,
+    transient: applied && (object.hook || isJobWithTtl(object)) ? true : undefined,
     // A Job that may have been created may also have finished and vanished.
     specHash: confirmed || intent ? object.specHash : entry?.specHash,
     stamp: confirmed?.stamp ?? (applied || action === 'unchanged' ? entry?.stamp : undefined),

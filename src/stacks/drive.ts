@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { advance, type Worker } from '../run/advance.ts';
 import type { RunEvent } from '../run/events.ts';
-import type { Run } from '../state/head.ts';
+import { hasEnded, type Run } from '../state/head.ts';
+import type { StackRecords } from '../state/stack-records.ts';
+import { expireLocal } from './expire.ts';
 import { readRun } from './read-run.ts';
 
 export interface Follower {
@@ -35,4 +37,18 @@ export async function drive(worker: Worker, number: number, follower: Follower, 
     await sleep(next.cause === 'lease' ? LEASE_POLL_MS : next.seconds * 1000, undefined, { signal }).catch(() => {});
   }
   return undefined;
+}
+
+/** Has `see` take a run through, and then the rollback that its failure may start. It stops at one that has not ended. */
+export async function seeThrough(
+  records: StackRecords,
+  run: Run | undefined,
+  see: (run: Run) => Promise<Run | undefined>,
+): Promise<void> {
+  const last = run && (await see(run));
+  if (!last || !hasEnded(last)) return;
+  const { followedBy } = last.end;
+  await (followedBy
+    ? seeThrough(records, await records.run(await records.head(), followedBy), see)
+    : expireLocal(records));
 }

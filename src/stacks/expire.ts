@@ -2,6 +2,7 @@ import type { EndedRun, Head } from '../state/head.ts';
 import { readInventory } from '../state/inventory.ts';
 import { removeEvents } from '../state/journal.ts';
 import type { StackRecords } from '../state/stack-records.ts';
+import { expireInterventions } from '../state/suspensions.ts';
 
 const DAY_MS = 86_400_000;
 export const DEFAULT_RETENTION_DAYS = 90;
@@ -44,6 +45,7 @@ export async function expireOld(
     await removeEvents(vault, run);
     await records.removeRun(run.number);
   }
+  await expireInterventions(records.store, records.key, last?.end.at ?? 0);
   const kept = [...runs.filter(({ number }) => number > expired.through), ...head.ended, head.parked];
   const revisions = [...kept.map((run) => run?.revision), head.settled?.revision, head.newestRevision, head.healthy];
   const blobs = [

@@ -27,11 +27,3 @@ export function inventoryIdFor(key: StackKey, head: Head | undefined, declared: 
   }
   return stored ?? declared ?? `${key.namespace}_${key.name}`;
 }
-
-/** `-n staging` must not lead to the stack of a package that says `production`, nor quietly to another. */
-export function checkSameNamespace(declared: string | undefined, given: string | undefined): void {
-  if (declared && given && declared !== given)
-    throw new InvalidInput(
-      `The package's stack is in the namespace ${declared}, not in --namespace ${given}. Leave the flag out, or name the stack with --stack.`,
-    );
-}

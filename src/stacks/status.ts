@@ -18,6 +18,8 @@ export interface ObjectStatus extends Health {
   id: ObjectId;
   hold?: Entry['hold'];
   suspended?: boolean;
+  /** It is not found, and is not meant to be. */
+  transient?: boolean;
 }
 
 /** The inventory as it stands, with what an unfinished run has added to it. */
@@ -54,6 +56,8 @@ export async function objectStatuses(
 async function healthIn(entry: Entry, sighting: Sighting | undefined): Promise<Omit<ObjectStatus, 'id'>> {
   if (sighting?.state === 'present')
     return { ...(await judgeHealth(entry, sighting.live)), suspended: isSuspended(sighting.live) || undefined };
+  if (sighting?.state === 'absent' && entry.transient && (entry.health ?? 'healthy') === 'healthy')
+    return { status: 'NotFound', message: 'It is a hook or a Job that is not meant to stay', transient: true };
   if (sighting?.state === 'absent') return { status: 'NotFound', message: 'Resource not found' };
   return { status: 'Unknown', message: sighting?.reason ?? '' };
 }

@@ -69,7 +69,7 @@ export async function submitApply(
   });
 }
 
-/** A destroy is a run with nothing to apply. It goes by the settings that the stack was last given. */
+/** A destroy is a run with nothing to apply. */
 export async function submitDestroy(records: StackRecords, submission: Submission): Promise<Run | undefined> {
   const head = await records.findOrCreateHead();
   await refuseIfSuspended(records, head);
@@ -77,15 +77,16 @@ export async function submitDestroy(records: StackRecords, submission: Submissio
   return submit(records, submission, (current, request) =>
     enqueue(
       { ...current, inventoryId, uploadsFrom: Date.now() },
-      { ...request, kind: 'destroy', options: { ...destroySettings(current), ...request.options } },
+      { ...request, kind: 'destroy', options: destroyOptions(current, request.options) },
     ),
   );
 }
 
-export function destroySettings(head: Head): Settings | undefined {
-  const settings = lastSettings(head);
-  if (!settings?.protect) return settings;
-  throw protectedStack(head.stack);
+/** A destroy, and its plan, go by the settings that the stack was last given. */
+export function destroyOptions(head: Head | undefined, asked: Partial<Options>): Partial<Options> {
+  const settings = head && lastSettings(head);
+  if (head && settings?.protect) throw protectedStack(head.stack);
+  return { ...settings, ...asked };
 }
 
 export function lastSettings(head: Head): Settings | undefined {

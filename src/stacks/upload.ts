@@ -20,6 +20,8 @@ export interface UploadSlot {
 
 export interface Destination {
   cluster: Cluster;
+  /** The service's name for it. */
+  clusterName: string;
   policy: Policy;
 }
 
@@ -51,7 +53,7 @@ export async function acceptUpload(
 
     let run: Run | undefined;
     try {
-      const { cluster, policy } = destination();
+      const { cluster, clusterName, policy } = destination();
       const loaded = loadPackage(await upload.read());
       const valid = await validatePackage(cluster, loaded, records.key.namespace);
       checkPackage(valid, loaded.stack?.inventoryId, records.key.namespace, policy);
@@ -59,7 +61,7 @@ export async function acceptUpload(
       run = await submitApply(records, valid, {
         ...submission,
         gate,
-        admit: (head) => admit({ ...head, reach: policy.reach ?? {} }),
+        admit: (head) => admit({ ...head, clusterName, reach: policy.reach ?? {} }),
         inventoryId: loaded.stack?.inventoryId,
       });
     } catch (error) {

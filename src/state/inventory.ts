@@ -22,6 +22,8 @@ export interface Entry {
   imported?: true;
   /** The revision that this Helm hook was last started for. */
   ranFor?: number;
+  /** A hook or a Job with a TTL, which the last run left nothing to do for. It may well be absent. */
+  transient?: true;
   health?: 'healthy' | 'failed' | 'timeout';
   /** A request may have been sent whose result is not known, so the live object may be newer than the above. */
   inDoubt?: true;

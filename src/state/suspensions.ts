@@ -60,3 +60,14 @@ export async function interventionsOn(store: Store, stack: StackKey): Promise<In
   }
   return found.sort((a, b) => a.at - b.at);
 }
+
+/** Deletes the stack's own from before a time. Its cluster's are few, and stay. */
+export async function expireInterventions(store: Store, stack: StackKey, before: number): Promise<void> {
+  const old: ItemKey[] = [];
+  for await (const { partition, sort } of store.queryBytes(
+    `interventions#${stack.cluster}`,
+    `${describeStack(stack)}#`,
+  ))
+    if (Number(sort.split('#')[1]) < before) old.push({ partition, sort });
+  for (const key of old) await store.table.delete(key);
+}

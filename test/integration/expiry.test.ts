@@ -4,6 +4,7 @@ import { expireOld } from '../../src/stacks/expire.ts';
 import { planStack } from '../../src/stacks/plan.ts';
 import { readRuns } from '../../src/stacks/read-run.ts';
 import { pinnedRevision } from '../../src/state/head.ts';
+import { interventionsOn, noteIntervention } from '../../src/state/suspensions.ts';
 import * as m from '../support/manifests.ts';
 import { newStack } from '../support/stack.ts';
 
@@ -29,7 +30,16 @@ async function afterDays(stack, days) {
 
 test('old runs and their revisions expire, and the newest ten stay', async () => {
   const stack = await newStack();
-  for (let key = 1; key <= 13; key++) await stack.apply([m.configMap('c', { key: String(key) })]);
+  const { key: address } = stack.records();
+  for (let key = 1; key <= 13; key++) {
+    if (key % 4 === 1)
+      await noteIntervention(stack.store, address.cluster, address, {
+        action: 'unsuspend',
+        by: `${key}`,
+        at: Date.now(),
+      });
+    await stack.apply([m.configMap('c', { key: String(key) })]);
+  }
   await (await stack.records().vault(await stack.records().head())).write('revision', 'left by a process that died');
 
   expect(await afterDays(stack, 89)).toMatchObject({ runs: { length: 13 }, revisions: 13 });
@@ -39,6 +49,7 @@ test('old runs and their revisions expire, and the newest ten stay', async () =>
     journals: 10,
     inventories: 2,
   });
+  expect((await interventionsOn(stack.store, address)).map(({ by }) => by)).toEqual(['5', '9', '13']);
   await expect(stack.report(3)).rejects.toThrow('It has expired');
 });
 

@@ -420,9 +420,17 @@ describe('Helm hooks', () => {
       await kube.get(m.serviceAccount('migrator')),
     ]).toEqual([['migrate', 'seed'], undefined]);
     expect((await davit(['drift', '--stack', 'shop', '-n', namespace])).code).toBe(0);
+    const untilCurrent = () =>
+      davit(['status', '--stack', 'shop', '-n', namespace, '--poll-until', 'current', '--timeout', '100ms']);
+    expect(await untilCurrent()).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/smoke +NotFound .*not meant to stay/),
+    });
     expect((await davit(['rollback', '--stack', 'shop', '-n', namespace])).stdout).toContain(
-      'succeeded: 1 configured, 5 unchanged',
+      'succeeded: 1 configured, 4 unchanged, 1 ignored',
     );
+    await kube.delete(m.deployment('web'));
+    expect((await untilCurrent()).code).toBe(3);
   });
 
   test('a release that Helm installed is adopted, as an upgrade', async () => {

@@ -161,6 +161,7 @@ const ACTIONS = {
   created: 'create',
   configured: 'update',
   replaced: 'replace',
+  ignored: 'unchanged',
   deleted: 'delete',
   released: 'release',
   failed: 'error',

@@ -151,10 +151,18 @@ test('Settings are checked, and cannot grant deletes', async () => {
 });
 
 test.each([
-  ['base/kustomization.yaml', 'kustomize build'],
-  ['Chart.yaml', 'helm template'],
-])('%s is refused with the way to render it', (path, command) => {
-  expect(() => load({ [path]: '' })).toThrow(new RegExp(`${command}.*\\| davit apply -`));
+  ['base/kustomization.yaml', './my app', "kubectl kustomize 'my app/base'"],
+  ['kustomization.yaml', 'base/kustomization.yaml', 'kubectl kustomize base'],
+  ['Chart.yaml', 'charts/shop/', 'helm template NAME charts/shop -n NAMESPACE'],
+])('%s in %s is refused with the way to render it', (path, root, command) => {
+  expect(() => loadPackage([{ path, bytes: Buffer.from('') }], root)).toThrow(`Run: ${command} | davit apply -`);
+});
+
+test("a problem in Helm's output names the template that it came from", () => {
+  const rendered = (name) => `---\n# Source: shop/templates/${name}.yaml\napiVersion: v1\nkind: ConfigMap\n`;
+  expect(() => load({ stdin: `${rendered('a')}metadata: {name: a}\n${rendered('b')}` })).toThrow(
+    /^stdin:8 \(shop\/templates\/b.yaml\): metadata.name is missing/,
+  );
 });
 
 describe('limits', () => {

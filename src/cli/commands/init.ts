@@ -25,7 +25,10 @@ export async function init(folder: string, flags: InitFlags): Promise<void> {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     throw new InvalidInput(`${folder} is not a folder. Give the package's folder.`);
   const file = join(folder, flags.rgFile);
-  const { objects, stack } = loadPackage((await readPackage(folder)).filter(({ path }) => path !== flags.rgFile));
+  const { objects, stack } = loadPackage(
+    (await readPackage(folder)).filter(({ path }) => path !== flags.rgFile),
+    folder,
+  );
   if (stack)
     throw new InvalidInput(
       `The package already names the stack ${stack.name}, in a Kptfile or another file. Davit can use it as it is.`,

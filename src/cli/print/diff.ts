@@ -85,5 +85,5 @@ function causeOf({ cause, managers, before }: FieldChange): string {
     : before === undefined
       ? 'drifted, removed'
       : 'drifted';
-  return cause === 'package' ? 'package' : cause === 'drift' ? drift : `package; had ${drift}`;
+  return cause === 'drift' ? drift : cause === 'both' ? `package; had ${drift}` : cause;
 }

@@ -16,7 +16,7 @@ export interface Printer {
 export type PrintedRun = Pick<Run, 'number' | 'kind' | 'retryOf'> & { revision?: { number: number }; dryRun?: true };
 
 const COUNT_ORDER =
-  'created configured replaced unchanged deleted deleting released held skipped failed timeout unhealthy unchecked'.split(
+  'created configured replaced unchanged ignored deleted deleting released held skipped failed timeout unhealthy unchecked'.split(
     ' ',
   );
 const HEALTH_WORDS = { healthy: 'healthy', failed: 'unhealthy', timeout: 'unhealthy', skipped: 'unchecked' };
@@ -29,8 +29,7 @@ export function describeCounts(counts: Record<string, number>): string {
 
 function wordFor(event: Exclude<RunEvent, { type: 'planned' | 'intent' }>): string {
   if (event.type === 'waiting') return 'waiting';
-  if (event.type === 'health') return HEALTH_WORDS[event.outcome];
-  return event.type === 'applied' && event.left === 'skipped' ? 'skipped' : event.outcome;
+  return event.type === 'health' ? HEALTH_WORDS[event.outcome] : event.outcome;
 }
 
 function textPrinter({ number, kind, revision, retryOf, dryRun }: PrintedRun): Printer {

@@ -45,9 +45,9 @@ export function kptJsonPrinter(run: PrintedRun, earlier: readonly RunEvent[], sh
   };
 
   const outcomeLines = (event: (Applied | Awaited | Pruned) & { id: ObjectId }): Line[] => {
-    // An object that was skipped on purpose has had its wait reported with it.
+    // An object that was ignored has had its wait reported with it.
     if (event.type === 'health' && passedOver.has(event.id)) return [];
-    if (event.type === 'applied' && event.left === 'skipped') passedOver.add(event.id);
+    if (event.outcome === 'ignored') passedOver.add(event.id);
     const { write, wait } = kptStatusOf(event);
     const { outcome, message } = event;
     const ref = refOf(event.id);

@@ -25,7 +25,7 @@ export async function packed(
   flags: RunFlags,
 ): Promise<{ stack: RemoteStack; zip: Uint8Array }> {
   const files = await readPackage(path ?? '.');
-  const loaded = loadPackage(files);
+  const loaded = loadPackage(files, path);
   checkNotEmpty(loaded.objects);
   // Standard input, or a file with another ending, would not be taken for a manifest inside an archive.
   const named = files.map((file) =>

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidInput } from '../../errors.ts';
 import type { RunFlags } from '../../local/flags.ts';
-import { identityOf } from '../../local/identity.ts';
+import { chosenStack, declaredAt } from '../../local/identity.ts';
 import type { DeclaredStack } from '../../manifest/identity.ts';
 import { idOf } from '../../manifest/object-id.ts';
 import type { PublicEvent, RunEvent } from '../../run/events.ts';
 import type { PlannedObject } from '../../run/plan-run.ts';
-import { checkSameNamespace, checkStackName } from '../../stacks/naming.ts';
 import type { PlannedView, RunView } from '../../stacks/views.ts';
 import type { RunEnd } from '../../state/head.ts';
 import { EXIT, exitCodeOf } from '../exit-codes.ts';
@@ -34,16 +33,13 @@ export class RemoteStack {
   readonly #flags: RunFlags;
 
   static async at(path: string | undefined, flags: RunFlags): Promise<RemoteStack> {
-    return new RemoteStack(flags, flags.stack === undefined ? await identityOf(path ?? '.') : undefined);
+    return new RemoteStack(flags, await declaredAt(flags, path));
   }
 
   constructor(flags: RunFlags, declared: DeclaredStack | undefined) {
-    const name = flags.stack ?? declared?.name;
-    if (!name) throw new InvalidInput('The package does not name its stack. Pass --stack NAME.');
-    if (!flags.stack) checkSameNamespace(declared?.namespace, flags.namespace);
+    const { namespace, name } = chosenStack(flags, declared, 'default');
     this.name = name;
-    this.namespace = flags.namespace ?? (flags.stack ? undefined : declared?.namespace) ?? 'default';
-    checkStackName(this);
+    this.namespace = namespace;
     this.path = `${clusterPath(flags)}/namespaces/${this.namespace}/stacks/${name}`;
     this.client = new ServiceClient(String(flags.api));
     this.#flags = flags;

@@ -9,7 +9,7 @@ import { checkMayDestroy, checkPermissions } from '../../stacks/policy.ts';
 import { submitReconcile } from '../../stacks/reconcile.ts';
 import { resume } from '../../stacks/resume.ts';
 import { rollbackTarget, submitRollback } from '../../stacks/revisions.ts';
-import { destroySettings, submitDestroy } from '../../stacks/submit.ts';
+import { destroyOptions, submitDestroy } from '../../stacks/submit.ts';
 import { type Head, hasEnded, newestRun, type Run } from '../../state/head.ts';
 import { isEmptyTombstone, type StackRecords } from '../../state/stack-records.ts';
 import { findStack, tenancyOf } from '../service/clusters.ts';
@@ -29,7 +29,7 @@ export async function destroyStack(request: ApiRequest): Promise<Shape<'Run'> | 
   checkMayDestroy(await tenancyOf(address.cluster, address.namespace));
   const shown = await preview(request, records, head, () => ({
     desired: undefined,
-    options: { ...destroySettings(head), ...options },
+    options: destroyOptions(head, options),
   }));
   if (shown && isOn(query.dryRun)) return planReply(request, shown.planned, { id: shown.id });
 

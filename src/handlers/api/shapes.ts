@@ -64,7 +64,7 @@ const plannedObject = z.object({
         segments: described(z.array(z.unknown()), 'The path, in its parts.'),
         before: z.optional(z.unknown()),
         after: z.optional(z.unknown()),
-        cause: z.enum(['package', 'drift', 'both']),
+        cause: z.enum(['package', 'drift', 'both', 'takeover']),
         managers: described(z.optional(z.array(z.string())), 'Who set the drifted value.'),
       }),
     ),
@@ -93,6 +93,7 @@ const objectStatus = z.object({
   status: z.enum(['Current', 'InProgress', 'Failed', 'Terminating', 'NotFound', 'Unknown']),
   message: z.string(),
   suspended: described(z.optional(z.boolean()), 'The live object is marked `davit/suspend`.'),
+  transient: described(z.optional(z.boolean()), 'It is not found, and is a hook or a Job that is not meant to stay.'),
   hold: described(z.optional(z.string()), 'The permission that its deletion waits for.'),
 });
 
@@ -101,7 +102,6 @@ const event = z.object({
   timestamp: time,
   ...objectRef,
   phase: text,
-  left: text,
   action: z.optional(z.string()),
   outcome: z.optional(z.string()),
   message: z.optional(z.string()),
