@@ -16,14 +16,20 @@ export function positionOf({ query }: ApiRequest): number | undefined {
   throw new InvalidInput('The parameter cursor must come from `next`.');
 }
 
-export function pageOf<T>(request: ApiRequest, all: readonly T[]): { items: T[]; next?: string } {
+/** What the request asks for. Each page can cost the work of the whole list, so without a `limit` that is all the rest. */
+export function askedOf<T>(request: ApiRequest, all: readonly T[]): T[] {
   const start = positionOf(request) ?? 0;
+  return all.slice(start, start + limitOf(request, all.length));
+}
+
+/** As many of the asked objects as fit in a reply. `total` is the length of the whole list. */
+export function pageOf<T>(request: ApiRequest, asked: T[], total: number): { objects: T[]; next?: string } {
   let bytes = 0;
-  const wanted = all.slice(start, start + limitOf(request, 1000));
-  const overflow = wanted.findIndex((item, index) => {
-    bytes += Buffer.byteLength(toJson(item));
+  const overflow = asked.findIndex((object, index) => {
+    bytes += Buffer.byteLength(toJson(object));
     return bytes > PAGE_BYTES && index > 0;
   });
-  const items = overflow < 0 ? wanted : wanted.slice(0, overflow);
-  return { items, next: start + items.length < all.length ? String(start + items.length) : undefined };
+  const objects = overflow < 0 ? asked : asked.slice(0, overflow);
+  const reached = (positionOf(request) ?? 0) + objects.length;
+  return { objects, next: reached < total ? String(reached) : undefined };
 }

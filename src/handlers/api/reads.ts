@@ -14,7 +14,7 @@ import { configuredClusters, findStack, stacksOn } from '../service/clusters.ts'
 import { withConnector } from '../service/connect.ts';
 import { store } from '../service/environment.ts';
 import { REFUSED } from '../service/settings.ts';
-import { limitOf, pageOf, positionOf } from './paging.ts';
+import { askedOf, limitOf, pageOf, positionOf } from './paging.ts';
 import { type ApiRequest, isOn } from './request.ts';
 import type { Shape } from './shapes.ts';
 import { planReply, runReply, stackReply } from './views.ts';
@@ -50,16 +50,19 @@ export async function listStacks(request: ApiRequest): Promise<Shape<'StackList'
 export async function getStack(request: ApiRequest): Promise<Shape<'Stack'>> {
   const { cluster } = request.address;
   const { records, head } = await findStack(request.address);
-  const { items, next } = pageOf(request, [...(await currentInventory(records, head)).values()]);
+  const entries = [...(await currentInventory(records, head)).values()];
   const statuses = await withConnector(cluster, head.stack.namespace, ({ connectTo }) =>
-    objectStatuses(head.inventoryId ?? '', items, async () =>
+    objectStatuses(head.inventoryId ?? '', askedOf(request, entries), async () =>
       (await connectTo(head.stack.cluster)).withinTime(CLUSTER_TIME_MS),
     ),
   );
   return {
     ...stackReply(cluster, head, await clusterSuspension(store(), head.stack.cluster)),
-    objects: statuses.map(({ id, ...status }) => ({ ...refOf(id), ...status })),
-    next,
+    ...pageOf(
+      request,
+      statuses.map(({ id, ...status }) => ({ ...refOf(id), ...status })),
+      entries.length,
+    ),
   };
 }
 
@@ -114,7 +117,7 @@ export async function getRun({ address, run }: ApiRequest): Promise<Shape<'Run'>
 export async function listEvents(request: ApiRequest): Promise<Shape<'EventPage'>> {
   const { records } = await findStack(request.address);
   const from = positionOf(request) ?? 0;
-  const { head, run, events } = await readRun(records, request.run, from, limitOf(request, 500));
+  const { head, run, events } = await readRun(records, request.run, from, limitOf(request, 1000));
   const reached = from + events.length;
   return {
     run: runReply(request.address.cluster, head, run),

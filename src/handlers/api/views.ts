@@ -1,7 +1,7 @@
 import type { PlannedObject } from '../../run/plan-run.ts';
 import { plannedView, runView, stackView } from '../../stacks/views.ts';
 import { type Head, newestRun, type Run, type Suspension } from '../../state/head.ts';
-import { pageOf } from './paging.ts';
+import { askedOf, pageOf } from './paging.ts';
 import type { ApiRequest } from './request.ts';
 import type { Shape } from './shapes.ts';
 
@@ -32,6 +32,5 @@ export function planReply(
   planned: readonly PlannedObject[],
   about?: Pick<Shape<'Plan'>, 'id' | 'revision'>,
 ): Shape<'Plan'> {
-  const { items, next } = pageOf(request, planned);
-  return { ...about, objects: items.map(plannedView), next };
+  return { ...about, ...pageOf(request, askedOf(request, planned).map(plannedView), planned.length) };
 }
