@@ -1,6 +1,8 @@
 import { type Agent, request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
+import { checkServerIdentity } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { createGunzip } from 'node:zlib';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import pTimeout from 'p-timeout';
@@ -103,9 +105,16 @@ export class KubeTransport implements Transport {
     }
     const { 'Impersonate-User': impersonation, ...headers } = (options.headers ?? {}) as Record<string, unknown>;
     return {
+      ...(this.#config?.getCurrentCluster()?.proxyUrl?.startsWith('socks') && tlsOverSocks(options, this.server)),
       agent: this.#pool.agent,
       headers: { ...(headers as Impersonation), ...(impersonation as Impersonation) },
       auth: options.auth,
     };
   }
+}
+
+/** The SOCKS agent takes TLS settings from the request alone, and would check an IP address's certificate for localhost. */
+function tlsOverSocks(options: RequestOptions, server: string): RequestOptions {
+  const name = options.servername ?? urlToHttpOptions(new URL(server)).hostname ?? '';
+  return { ...options, checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) };
 }
