@@ -12,3 +12,5 @@ dependencies:
   - flask
   - flask-cors
   - nodejs=24
+  - zsh
+  - fish

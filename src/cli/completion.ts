@@ -23,7 +23,12 @@ export function completionScript(program: Command, shell: string): string[] {
   }
   const word = (index: string): string => `\${COMP_WORDS[${index}]}`;
   return [
-    ...(shell === 'zsh' ? ['autoload -U +X bashcompinit && bashcompinit'] : []),
+    ...(shell === 'zsh'
+      ? [
+          '(( $+functions[compdef] )) || { autoload -U compinit && compinit -i }',
+          'autoload -U +X bashcompinit && bashcompinit',
+        ]
+      : []),
     '_davit() {',
     '  local choices=',
     `  case "$COMP_CWORD ${word('1')} ${word('COMP_CWORD')}" in`,

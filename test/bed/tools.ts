@@ -15,6 +15,8 @@ const PROGRAMS = [
   'kustomize',
   'moto_server',
   'node',
+  'zsh',
+  'fish',
 ];
 
 /** Installs the programs of `environment.yml` into the cache unless they are there, and returns their folder. */

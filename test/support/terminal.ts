@@ -15,8 +15,18 @@ sys.exit(os.waitstatus_to_exitcode(status))`;
 
 /** The built CLI on a real pseudo-terminal. */
 export function onTerminal(davit, args, env = {}) {
-  const child = spawn(join(bed.bin, 'python'), ['-c', ON_A_TERMINAL, process.execPath, DAVIT, ...args], {
-    env: { ...process.env, DAVIT_HOME: davit.home, TERM: 'xterm', CI: '', NO_COLOR: '', ...env },
+  return terminalFor([process.execPath, DAVIT, ...args], { DAVIT_HOME: davit.home, ...env });
+}
+
+/** An interactive shell, started in its home folder. */
+export function shellOnTerminal(command, home) {
+  return terminalFor(command, { HOME: home, ZDOTDIR: home }, home);
+}
+
+function terminalFor(command, env, cwd) {
+  const child = spawn(join(bed.bin, 'python'), ['-c', ON_A_TERMINAL, ...command], {
+    cwd,
+    env: { ...process.env, TERM: 'xterm', CI: '', NO_COLOR: '', ...env },
     timeout: 60_000,
   });
   const terminal = {
