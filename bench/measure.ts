@@ -7,6 +7,8 @@ export interface Cost {
   requests?: number;
   megabytes?: number;
   writeUnits?: number;
+  /** The processor time that the API server used meanwhile. */
+  serverSeconds?: number;
 }
 
 /** Runs a whole process. Its peak memory is known on Linux only. */
@@ -65,5 +67,6 @@ export function median(costs: readonly Cost[]): Cost {
     requests: middle('requests'),
     megabytes: middle('megabytes'),
     writeUnits: middle('writeUnits'),
+    serverSeconds: middle('serverSeconds'),
   };
 }
