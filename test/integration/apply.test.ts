@@ -65,7 +65,7 @@ describe('apply', () => {
     const { result, requests } = await audited(bed, () =>
       stack.apply([m.object('v1', 'ConfigMap', 'typo', { dta: {} })]),
     );
-    expect(result.messages['ConfigMap/typo']).toMatch(/^app\.yaml:1: .*\.dta: field not declared/);
+    expect(result.messages['ConfigMap/typo']).toMatch(/^app\.yaml:1: \.dta: field not declared in schema\. Correct/);
     expect(requests.filter(isWrite)).toHaveLength(1);
   });
 

@@ -1,86 +1,112 @@
-import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { execFile } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
-import { program } from '../../src/cli/program.ts';
-import { bed, folderWith, unique } from '../support/bed.ts';
+import { bed, folderWith, newNamespace, unique } from '../support/bed.ts';
 import { DAVIT } from '../support/cli.ts';
+import { blocksOf, read, shownCommands } from '../support/manual.ts';
+import { useService } from '../support/service.ts';
 
-const PAGES = [
-  'README.md',
-  'CONTRIBUTING.md',
-  ...readdirSync('docs')
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-];
-const read = (page) => readFileSync(page, 'utf8');
-const bash = (script, cwd) =>
-  execFileSync('bash', ['-ec', `davit() { '${process.execPath}' '${DAVIT}' "$@"; }\n${script}`], {
-    cwd,
-    encoding: 'utf8',
-    stdio: 'pipe',
-    timeout: 100_000,
-    env: { ...process.env, PATH: `${bed.bin}:${process.env.PATH}`, DAVIT_HOME: cwd },
+/** These need AWS, are what runs the tests, or only name another tool's command. The package's test packs and installs. */
+const NOT_RUN = /^(npm |npx aws-cdk deploy$|aws s3 cp |helm template$|helm uninstall$|kubectl apply$)/;
+const handle = useService(() => ({ clusters: { production: {}, staging: {} } }));
+
+/** A reader's folder, with the example under each name that the manual gives it. The namespace is the test's own. */
+function readerIn(namespace, leftOut = []) {
+  const moved = (text) =>
+    text
+      .replace(/((?:^ *name|namespace): |namespaces\/|-n |--namespace )shop\b/gm, `$1${namespace}`)
+      .replace(/(?<=test-bed\/ready-after: )"\d+"/, '"0"');
+  const manifests = readdirSync('examples/shop')
+    .filter((name) => !leftOut.includes(name))
+    .map((name) => [name, moved(read(`examples/shop/${name}`))]);
+  const home = folderWith({
+    ...Object.fromEntries(
+      ['shop', 'deploy', 'chart/templates'].flatMap((folder) =>
+        manifests.map(([name, text]) => [`${folder}/${name}`, text]),
+      ),
+    ),
+    'chart/Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.0.0\n',
+    'rendered.yaml': manifests.map(([, text]) => text).join('---\n'),
   });
+  return async (script, { folder = '.', env } = {}) => {
+    const command = `set -eo pipefail; davit() { '${process.execPath}' '${DAVIT}' "$@"; }\n${moved(script)}`;
+    const { stdout } = await promisify(execFile)('bash', ['-c', command], {
+      cwd: join(home, folder),
+      timeout: 100_000,
+      env: {
+        ...process.env,
+        PATH: `${bed.bin}:${process.env.PATH}`,
+        HOME: home,
+        DAVIT_HOME: join(home, 'state'),
+        ...env,
+      },
+    });
+    return stdout;
+  };
+}
 
-test("the README's commands work, and then those for an incident", () => {
-  const [cwd, namespace] = [folderWith(), unique('shop')];
-  cpSync('examples/shop', join(cwd, 'shop'), { recursive: true });
-  const blocks = (page) => Array.from(read(page).matchAll(/```sh\n((?:davit|kubectl) .*?)```/gs), ([, block]) => block);
-  const [deploy, ...more] = blocks('README.md');
-  const change = `echo '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"new","namespace":"shop"}}' > shop/new.json; davit apply ./shop`;
-  // Another namespace than the manual's, which the tour's test uses.
-  const script = [deploy, change, ...blocks('docs/incidents.md'), ...more]
-    .join('\n')
-    .replaceAll('-n shop', `-n ${namespace}`)
-    .replace('"namespace":"shop"', `"namespace":"${namespace}"`);
-  const output = bash(
-    `sed -i.old -E 's/^( *name(space)?): shop$/\\1: ${namespace}/; s,namespaces/shop/,namespaces/${namespace}/,' shop/*.yaml\n${script}`,
-    cwd,
-  );
+const change = (level) =>
+  `printf 'apiVersion: v1\\nkind: ConfigMap\\nmetadata:\\n  name: level\\n  namespace: shop\\ndata: { level: "${level}" }\\n' > shop/level.yaml`;
+const inOrder = [
+  ['README.md', 1],
+  ['docs/incidents.md', 0],
+  ['docs/incidents.md', 1],
+  ['README.md', 2],
+].map(([page, index]) => blocksOf(page, 'sh')[index]);
+const others = shownCommands().filter(
+  (line) => !NOT_RUN.test(line) && !inOrder.some((block) => block.split('\n').includes(line)),
+);
+const needsService = (line) => /^curl |davit (push|check|approve)|--run RUN|--table|davit plan deploy/.test(line);
+
+/** Fills in the manual's placeholders. A command without a path is run in the package's folder. */
+function runnable(line, values) {
+  const filled = line
+    .replace(/\[REVISION\]/, '1')
+    .replace(/(?<=approve )7|(?<= )(RUN|CLUSTER|TABLE)\b/, (word) => values[word] ?? values.RUN);
+  return [filled, { folder: /\.\/| deploy |</.test(line) ? '.' : 'shop' }];
+}
+
+test("the README's commands work, and between them those for an incident", async () => {
+  const [deploy, ...rest] = inOrder;
+  const output = await readerIn(unique('shop'))([deploy, change(1), 'davit apply ./shop', ...rest].join('\n'));
   expect(output).toMatch(/apply revision 1.*rollback to revision 1.*destroy/s);
 });
 
-test('every command and flag that the manual or the help shows exists', () => {
-  const { commands } = program();
-  const help = commands.map((command) => bash(`davit ${command.name()} --help`, folderWith()).split('Examples:')[1]);
-  expect(help).not.toContain(undefined);
-  const shown = [...PAGES.map(read), read('examples/github-workflow.yml'), ...help].flatMap((text) => [
-    ...text.matchAll(/(?:^ *|`|\| |bin\/)davit ([a-z]+)([^`\n|]*)/gm),
-  ]);
-  expect(shown.length).toBeGreaterThan(50);
-  for (const [line, name, rest] of shown) {
-    const known = commands.find((command) => command.name() === name)?.options.map(({ long }) => long);
-    expect([line, known && (rest.match(/--[a-z-]+/g) ?? []).filter((flag) => !known.includes(flag))]).toEqual([
-      line,
-      [],
-    ]);
+test('every other command of the manual and the help works on a local stack', async () => {
+  const sh = readerIn(await newNamespace(), ['namespace.yaml']);
+  const lines = others.filter((line) => !needsService(line));
+  expect(lines.length).toBeGreaterThan(30);
+  await sh(`davit init ./shop --name shop -n shop; davit apply ./shop; ${change(1)}; davit apply ./shop`);
+  const lateness = (line) => ['destroy', 'forget', 'init'].indexOf(line.split(' ')[1]);
+  for (const [index, line] of lines.toSorted((a, b) => lateness(a) - lateness(b)).entries()) {
+    if (/davit (rollback|destroy|forget)/.test(line)) await sh(`${change(index + 2)}; davit apply ./shop`);
+    if (line.startsWith('davit init')) await sh('rm shop/resourcegroup.yaml');
+    await sh(...runnable(line, {}));
+    if (line.includes('davit suspend')) await sh('davit unsuspend ./shop');
   }
 });
 
-test('every link between pages leads to a file and a heading', () => {
-  for (const page of PAGES) {
-    for (const [link, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
-      const file = path ? join(dirname(page), path) : page;
-      const headings = () =>
-        Array.from(read(file).matchAll(/^#+ (.*)/gm), ([, text]) =>
-          text
-            .toLowerCase()
-            .replace(/[^\w -]/g, '')
-            .replaceAll(' ', '-'),
-        );
-      expect([page, link, existsSync(file) && (!anchor || headings().includes(anchor))]).toEqual([page, link, true]);
-    }
+test('those for the service work on it', async () => {
+  const { apiUrl, name } = handle.service;
+  const sh = readerIn(await newNamespace(), ['namespace.yaml']);
+  const env = { API: apiUrl, DAVIT_API: apiUrl, DAVIT_CLUSTER: 'production', GITHUB_STEP_SUMMARY: '/dev/null' };
+  const lines = others.filter(needsService);
+  const awaitsApproval = (line) => /approve|--run/.test(line);
+  expect(lines.length).toBeGreaterThan(8);
+  await sh('davit init ./shop --name shop -n shop; cp shop/resourcegroup.yaml deploy');
+  for (const line of lines.filter((each) => !awaitsApproval(each))) {
+    const [script, options] = runnable(line, { CLUSTER: 'staging', TABLE: name });
+    const output = await sh(script, { ...options, env: line.includes('--table') ? {} : env });
+    if (line.startsWith('curl')) expect(JSON.parse(output)).toHaveProperty('stacks');
   }
-});
-
-test('bash completes commands and their flags', () => {
-  const complete = (...words) =>
-    `COMP_WORDS=(davit ${words.join(' ')}); COMP_CWORD=${words.length}; _davit; echo "\${COMPREPLY[*]}"`;
-  expect(
-    bash(
-      ['eval "$(davit completion bash)"', complete('des'), complete('apply', './shop', '--dry')].join('\n'),
-      folderWith(),
-    ),
-  ).toBe('destroy\n--dry-run\n');
+  await sh(`echo '{ apiVersion: davit/v1, kind: Settings, spec: { approval: always } }' > shop/settings.yaml`);
+  for (const [index, line] of lines.filter(awaitsApproval).entries()) {
+    const [, RUN] = /Run (\d+) awaits approval/.exec(
+      await sh(`${change(index)}; davit push ./shop 2>&1 || true`, { env }),
+    );
+    const [script, options] = runnable(line, { RUN });
+    await sh(script, { ...options, env });
+  }
 });

@@ -32,6 +32,10 @@ describe('a package that kpt manages', () => {
       );
 
       write(m.configMap('c', { a: '2' }), m.deployment('d'), m.service('added'));
+      const { stdout: plan } = await davit(['plan'], { cwd });
+      expect(plan).toMatch(/ConfigMap \S+: Davit takes it over\n/);
+      expect(plan).toMatch(/davit\/stack: \w+ {2}# takeover\n/);
+      expect(plan).toMatch(/ a: '1' {2}# package\n/);
       expect((await davit(['apply'], { cwd })).stdout).toContain('1 created, 2 configured, 1 deleted');
       expect([await uids(), (await kube.get(m.configMap('c'))).data]).toEqual([before, { a: '2' }]);
       expect((await audited(bed, () => davit(['apply'], { cwd }))).requests.filter(isWrite)).toEqual([]);

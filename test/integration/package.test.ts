@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { bed, folderWith, kubeIn, newNamespace } from '../support/bed.ts';
 import * as m from '../support/manifests.ts';
+import { blocksOf } from '../support/manual.ts';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 let tarball;
@@ -93,12 +94,28 @@ test('the packed library is typed, streams events, and saves a run that is abort
   ]);
 });
 
-test('a CDK app outside the checkout synthesises with the packed construct', () => {
+test("the manual's program for the library runs", async () => {
+  const namespace = await newNamespace();
+  const program = blocksOf('docs/install.md', 'ts')[0].replace("namespace: 'shop'", `namespace: '${namespace}'`);
+  const { run } = projectWith({ 'shop/app.yaml': m.asYaml([m.configMap('c')]), 'main.js': program });
+  expect(run(process.execPath, 'main.js')).toContain("action: 'create'");
+  expect(await kubeIn(namespace).get(m.configMap('c'))).toBeDefined();
+});
+
+test("a CDK app outside the checkout synthesises the manual's examples with the packed construct", () => {
   const app = `
     import { App, Stack } from 'aws-cdk-lib';
-    import { Davit } from 'davit/cdk';
+    import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
+    import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
+    ${blocksOf('docs/install.md', 'ts')[1]}
     const app = new App({ outdir: 'out' });
-    new Davit(new Stack(app, 'S'), 'Davit', { clusters: { one: { eks: { name: 'one' } } } });
+    { const stack = new Stack(app, 'S'); ${blocksOf('docs/service.md', 'ts')} }
+    { const stack = new Stack(app, 'Access'); new Davit(stack, 'Davit', { clusters: { ${blocksOf('docs/cluster-access.md', 'ts')} } }); }
+    {
+      const stack = new Stack(app, 'Teams');
+      const [pipelineRole, pullRequestRole, onCallRole] = ['A', 'B', 'C'].map((id) => new Role(stack, id, { assumedBy: new AccountRootPrincipal() }));
+      ${blocksOf('docs/teams.md', 'ts')}
+    }
     app.synth();`;
   const { cwd, run, compile } = projectWith({ 'app.ts': app }, Object.keys(manifest.peerDependencies));
   compile('app.ts');
