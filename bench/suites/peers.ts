@@ -15,7 +15,7 @@ const SETTINGS = [
   { objects: 10_000, route: 'near', rounds: 1, quick: false },
 ] as const;
 /** A tool with a step that takes longer than this gets one round. */
-const SLOW_SECONDS = 8;
+const SLOW_SECONDS = 15;
 
 interface Result {
   tool: Tool;

@@ -18,11 +18,9 @@ export function waiting(quick: boolean): Promise<Report> {
       writeFileSync(trial.file, slowDeployments(quick ? 10 : 60));
       await contender.prepare?.(trial);
       const { result, requests } = await audited(stage.bed, async () => {
-        const [readyAt, [cost, endedAt]] = await Promise.all([
-          whenAllReady(stage, trial),
-          contender.apply(trial).then((done) => [done, performance.now()] as const),
-        ]);
-        return { cost, lag: { seconds: (endedAt - readyAt) / 1000 } };
+        const startedAt = performance.now();
+        const [readyAt, cost] = await Promise.all([whenAllReady(stage, trial), contender.apply(trial)]);
+        return { cost, lag: { seconds: cost.seconds - (readyAt - startedAt) / 1000 } };
       });
       rows.push([
         tool,
