@@ -59,9 +59,9 @@ export class Cluster {
   }
 
   /** What the cluster serves, read no earlier than `since`. */
-  discovery(since = 0): Promise<Discovery> {
+  discovery(since = 0, limits?: ClientLimits): Promise<Discovery> {
     if (!this.#discovery || this.#discovery.readAt < since) {
-      const value = Discovery.read(this.client);
+      const value = Discovery.read(this.client, limits);
       this.#discovery = { value, readAt: Date.now() };
       value.catch(() => {
         this.#discovery = undefined;

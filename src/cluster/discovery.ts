@@ -3,7 +3,7 @@ import type { KindSchema } from '../manifest/bare-words.ts';
 import type { Catalog, KindLookup, KindName } from '../manifest/catalog.ts';
 import { dig, type Fields, isFields, listAt, textAt } from '../manifest/kube-object.ts';
 import { asApiError } from './api-error.ts';
-import type { KubeClient } from './client.ts';
+import type { ClientLimits, KubeClient } from './client.ts';
 
 /** A kind at one version, as the server offers it. */
 export interface Resource extends KindName {
@@ -29,9 +29,11 @@ export class Discovery implements Catalog {
   readonly #schemas = new Map<string, Promise<Fields>>();
   readonly #client: KubeClient;
 
-  static async read(client: KubeClient): Promise<Discovery> {
+  static async read(client: KubeClient, limits: ClientLimits = {}): Promise<Discovery> {
     const lists = await Promise.all(
-      ['/api', '/apis'].map((path) => client.request({ path, accept: `${AGGREGATED},application/json` })),
+      ['/api', '/apis'].map((path) =>
+        client.within(limits).request({ path, accept: `${AGGREGATED},application/json` }),
+      ),
     );
     if (lists.some((list) => list.kind !== 'APIGroupDiscoveryList')) {
       throw new DavitError(`${client.server} offers no aggregated discovery. Davit needs Kubernetes 1.27 or later.`);

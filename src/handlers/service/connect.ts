@@ -34,10 +34,15 @@ export async function withConnector<T>(
     return Cluster.over(transport);
   };
   const connect: Connector['connect'] = async () => {
-    // The service's own identity says which cluster this is, because a namespace's may not see that.
     const [own, { identity }] = await Promise.all([openAs(undefined), tenancyOf(name, namespace)]);
-    const id = await identifyCluster(store(), own, own.uid(FIRST_REQUEST));
-    return { cluster: identity ? await openAs(identity) : own, id };
+    const cluster = identity ? await openAs(identity) : own;
+    const [id] = await Promise.all([
+      // The service's own identity says which cluster this is, because a namespace's may not see that.
+      identifyCluster(store(), own, own.uid(FIRST_REQUEST)),
+      // It is needed next. If this try fails, whoever needs it reads it again, with more patience.
+      cluster.discovery(0, FIRST_REQUEST).catch(() => {}),
+    ]);
+    return { cluster, id };
   };
   const connectTo = async (expected: string): Promise<Cluster> => {
     const { cluster, id } = await connect();
