@@ -21,8 +21,12 @@ const OUTCOMES = {
 /** Prints a plan as the events of a run that goes as planned, which is what `--dry-run` means to kpt's users. */
 export function printDryRun(planned: readonly PlannedObject[], kind: Run['kind'], flags: RunFlags): void {
   const at = Date.now();
-  const outcomeOf = ({ phase, action, reason }: PlannedObject): EventBody =>
-    ({ type: phase === 'apply' ? 'applied' : 'pruned', outcome: OUTCOMES[action], message: reason }) as EventBody;
+  const outcomeOf = ({ phase, action, reason, ignored }: PlannedObject): EventBody =>
+    ({
+      type: phase === 'apply' ? 'applied' : 'pruned',
+      outcome: ignored ? 'ignored' : OUTCOMES[action],
+      message: reason,
+    }) as EventBody;
   const events: RunEvent[] = [
     ...planned.map(({ id, phase, action }) => ({ type: 'planned' as const, id, at, phase, action })),
     ...planned.map((object) => ({ ...outcomeOf(object), id: object.id, at })),

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { InvalidInput } from '../errors.ts';
 import type { RunFlags } from '../local/flags.ts';
 
-export const EVENT_FORMATS = ['events', 'json', 'table'];
+const EVENT_FORMATS = ['events', 'json', 'table'];
 export const PLAN_FORMATS = ['text', 'json', 'markdown'];
 
 const switches = new Set<string>();

@@ -1,6 +1,6 @@
 import { CRD, kindOf, NAMESPACE, type ObjectId } from '../manifest/object-id.ts';
 
-const OTHER_KINDS = '*';
+const OTHER_KINDS: string[] = [];
 /** Each rank costs a round trip, so kinds that need nothing of each other share one. */
 const RANKED = [
   [NAMESPACE],
@@ -10,12 +10,12 @@ const RANKED = [
   ['rbac.authorization.k8s.io/RoleBinding', 'rbac.authorization.k8s.io/ClusterRoleBinding'],
   ['/ConfigMap', '/Secret', '/Service'],
   ['apps/Deployment', 'apps/StatefulSet', 'batch/CronJob', 'policy/PodDisruptionBudget'],
-  [OTHER_KINDS],
+  OTHER_KINDS,
   ['admissionregistration.k8s.io/ValidatingWebhookConfiguration'],
 ];
 const RANKS = new Map(RANKED.flatMap((kinds, rank) => kinds.map((kind) => [kind, rank])));
 
 /** Writes go in rising rank and deletes in falling rank. Rank never waits for health and never skips. */
 export function rankOf(id: ObjectId): number {
-  return RANKS.get(kindOf(id)) ?? RANKS.get(OTHER_KINDS) ?? 0;
+  return RANKS.get(kindOf(id)) ?? RANKED.indexOf(OTHER_KINDS);
 }

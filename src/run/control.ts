@@ -3,7 +3,7 @@ import { type ApiError, asApiError } from '../cluster/api-error.ts';
 import { DavitError } from '../errors.ts';
 
 /** This worker is leaving. The object gets no outcome, and the next worker looks at it again. */
-export class Paused extends DavitError {}
+class Paused extends DavitError {}
 
 /** The run will not get to this object. The message says why. */
 export class Skipped extends DavitError {}

@@ -22,6 +22,8 @@ export interface PlannedObject {
   uid?: string;
   /** The permission that would release it, if it is held. */
   hold?: Permission;
+  /** It is unchanged because it is out of reach. */
+  ignored?: true;
   /** The rest is for a preview alone, with Secret values masked. */
   manifest?: Fields;
   changes?: FieldChange[];
@@ -45,9 +47,9 @@ export async function planRun(
     id: ObjectId,
     phase: Phase,
     action: Action,
-    { reason, hold }: { action?: unknown; reason?: string; hold?: Permission },
+    { reason, hold, ignored }: { action?: unknown } & Pick<PlannedObject, 'reason' | 'hold' | 'ignored'>,
   ): void => {
-    plan.set(id, { id, phase, action, reason, hold, uid: liveOf(id)?.metadata.uid });
+    plan.set(id, { id, phase, action, reason, hold, ignored, uid: liveOf(id)?.metadata.uid });
   };
 
   const edges = edgesWithHooks(subject.objects, subject.hooks?.occasion);

@@ -53,7 +53,7 @@ function afterApply(
     from: confirmed || entry?.hash === object.hash ? object.revision?.blob : entry?.from,
     imported: confirmed ? undefined : entry?.imported,
     ranFor: confirmed && object.hook ? object.revision?.number : entry?.ranFor,
-    transient: applied && (object.hook || isJobWithTtl(object)) ? true : undefined,
+    transient: applied && mayBeAbsent(object, uid) ? true : undefined,
     // A Job that may have been created may also have finished and vanished.
     specHash: confirmed || intent ? object.specHash : entry?.specHash,
     stamp: confirmed?.stamp ?? (applied || action === 'unchanged' ? entry?.stamp : undefined),
@@ -67,4 +67,10 @@ function afterApply(
     dependsOn: dependsOn.length > 0 ? dependsOn : undefined,
     uses: uses.length > 0 ? uses : undefined,
   };
+}
+
+/** A hook that was made stays, unless its policy says otherwise. */
+function mayBeAbsent(object: HashedObject, uid: string | undefined): boolean {
+  const { hook } = object;
+  return isJobWithTtl(object) || (hook !== undefined && (!uid || hook.deletePolicies.includes('hook-succeeded')));
 }

@@ -5,7 +5,7 @@ import type { StackRecords } from '../state/stack-records.ts';
 import { expireInterventions } from '../state/suspensions.ts';
 
 const DAY_MS = 86_400_000;
-export const DEFAULT_RETENTION_DAYS = 90;
+const DEFAULT_RETENTION_DAYS = 90;
 /** However old, this many of a stack's runs stay. */
 const RUNS_KEPT = 10;
 

@@ -56,7 +56,7 @@ export async function objectStatuses(
 async function healthIn(entry: Entry, sighting: Sighting | undefined): Promise<Omit<ObjectStatus, 'id'>> {
   if (sighting?.state === 'present')
     return { ...(await judgeHealth(entry, sighting.live)), suspended: isSuspended(sighting.live) || undefined };
-  if (sighting?.state === 'absent' && entry.transient && (entry.health ?? 'healthy') === 'healthy')
+  if (sighting?.state === 'absent' && entry.transient && entry.health !== 'failed')
     return { status: 'NotFound', message: 'It is a hook or a Job that is not meant to stay', transient: true };
   if (sighting?.state === 'absent') return { status: 'NotFound', message: 'Resource not found' };
   return { status: 'Unknown', message: sighting?.reason ?? '' };

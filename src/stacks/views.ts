@@ -37,12 +37,12 @@ export interface RunView {
 
 export interface PlannedView
   extends ObjectRef,
-    Pick<PlannedObject, 'phase' | 'action' | 'reason' | 'hold' | 'leftAlone'> {
+    Pick<PlannedObject, 'phase' | 'action' | 'reason' | 'hold' | 'ignored' | 'leftAlone'> {
   manifest?: Fields;
   changes?: (Omit<FieldChange, 'path'> & { path: string; segments: Segment[] })[];
 }
 
-export const isoTime = (at: number): string => new Date(at).toISOString();
+const isoTime = (at: number): string => new Date(at).toISOString();
 
 export function runView(head: Head, run: Run): RunView {
   const { number, kind, origin, revision, retryOf, approval, cancelledBy, upload, requestedAt } = run;
@@ -71,6 +71,7 @@ export function plannedView({
   action,
   reason,
   hold,
+  ignored,
   manifest,
   changes,
   leftAlone,
@@ -81,6 +82,7 @@ export function plannedView({
     action,
     reason,
     hold,
+    ignored,
     manifest,
     changes: changes?.map((change) => ({ ...change, path: describePath(change.path), segments: change.path })),
     leftAlone,

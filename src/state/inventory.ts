@@ -22,7 +22,7 @@ export interface Entry {
   imported?: true;
   /** The revision that this Helm hook was last started for. */
   ranFor?: number;
-  /** A hook or a Job with a TTL, which the last run left nothing to do for. It may well be absent. */
+  /** A hook or a Job that is cleaned up once it is done, or a hook that was never due. It may well be absent. */
   transient?: true;
   health?: 'healthy' | 'failed' | 'timeout';
   /** A request may have been sent whose result is not known, so the live object may be newer than the above. */

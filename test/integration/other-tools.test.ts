@@ -430,10 +430,11 @@ describe('Helm hooks', () => {
       code: 0,
       stdout: expect.stringMatching(/smoke +NotFound .*not meant to stay/),
     });
-    expect((await davit(['rollback', '--stack', 'shop', '-n', namespace])).stdout).toContain(
-      'succeeded: 1 configured, 4 unchanged, 1 ignored',
-    );
-    await kube.delete(m.deployment('web'));
+    for (const dryRun of ['--dry-run', '--no-dry-run'])
+      expect((await davit(['rollback', dryRun, '--stack', 'shop', '-n', namespace])).stdout).toContain(
+        ': 1 configured, 4 unchanged, 1 ignored',
+      );
+    await kube.delete(m.job('seed'));
     expect((await untilCurrent()).code).toBe(3);
   });
 

@@ -44,7 +44,7 @@ export function tally(planned: readonly PlannedObject[]): string {
   );
 }
 
-export function headline({ id, action, reason }: PlannedObject): string {
+function headline({ id, action, reason }: PlannedObject): string {
   return `${STYLES[action].mark} ${action.padEnd(10)}${describeId(id)}${reason ? `: ${oneLine(reason)}` : ''}`;
 }
 

@@ -53,6 +53,10 @@ const plannedObject = z.object({
   action: z.enum(['create', 'update', 'replace', 'unchanged', 'delete', 'release', 'held', 'error']),
   reason: z.optional(z.string()),
   hold: described(z.optional(z.string()), 'The permission that would release it.'),
+  ignored: described(
+    z.optional(z.boolean()),
+    'It is unchanged because the package, or whoever owns it, put it out of reach.',
+  ),
   manifest: described(
     z.optional(z.record(z.string(), z.unknown())),
     'What is created. Here and in `changes`, Secret values are masked.',

@@ -15,7 +15,7 @@ export type Job = z.output<typeof jobSchema>;
 
 export const sqs = new SQSClient({ ...AWS_CLIENT_SETTINGS, useQueueUrlAsEndpoint: false });
 
-export const sqsEvent = z.object({ Records: z.array(z.object({ body: z.string() })) });
+const sqsEvent = z.object({ Records: z.array(z.object({ body: z.string() })) });
 
 export function messagesIn<T>(event: unknown, schema: z.ZodMiniType<T>): T[] {
   return sqsEvent.parse(event).Records.map(({ body }) => schema.parse(JSON.parse(body)));
