@@ -32,7 +32,7 @@ export async function peers(quick: boolean): Promise<Report> {
     await Stage.with(async (stage) => {
       const title = `${count(setting.objects)} objects, ${stage[setting.route].name}`;
       console.error(`${title}...`);
-      const results = await measure(stage, setting);
+      const results = await measure(stage, setting, quick ? Math.ceil(setting.rounds / 3) : setting.rounds);
       times.push(...results.map((result) => [title, ...timesOf(result)]));
       ratios.push(...ratiosOf(results).map((row) => [title, ...row]));
       if (setting.objects === 1000 && setting.route === 'far') report.chart = chart(title, STEPS, results);
@@ -41,7 +41,7 @@ export async function peers(quick: boolean): Promise<Report> {
   return report;
 }
 
-async function measure(stage: Stage, { objects, route, rounds }: (typeof SETTINGS)[number]): Promise<Result[]> {
+async function measure(stage: Stage, { objects, route }: (typeof SETTINGS)[number], rounds: number): Promise<Result[]> {
   const contenders = contendersOn(stage);
   const runs = [...OURS, ...(objects > 1000 ? [] : PEERS)].map((tool) => ({ tool, done: [] as Cost[][] }));
   for (let round = 0; round < rounds; round++) {
