@@ -9,7 +9,7 @@ import { blocksOf, read, shownCommands } from '../support/manual.ts';
 import { useService } from '../support/service.ts';
 
 /** These need AWS, are what runs the tests, or only name another tool's command. The package's test packs and installs. */
-const NOT_RUN = /^(npm |npx aws-cdk deploy$|aws s3 cp |helm template$|helm uninstall$|kubectl apply$)/;
+const NOT_RUN = /^(npm |npx aws-cdk deploy$|aws s3 cp |helm template$|helm uninstall$|kubectl apply$|kubectl diff )/;
 const handle = useService(() => ({ clusters: { production: {}, staging: {} } }));
 
 /** A reader's folder, with the example under each name that the manual gives it. The namespace is the test's own. */
